@@ -1,0 +1,1 @@
+"""Solar-flare forecasts from SHARP magnetic parameters and flare history."""

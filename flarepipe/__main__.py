@@ -1,0 +1,3 @@
+from flarepipe.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The command line. Commands import their stage when they run, so that start-up stays fast."""
+
+import sys
+
+import typer
+
+from flarepipe.cli import fetching, importing, modelling, operating
+from flarepipe.errors import FlarepipeError
+
+app = typer.Typer(
+    help="Solar-flare forecasts from SHARP magnetic parameters and flare history.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in operating, fetching, importing, modelling:
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="flarepipe")
+    except FlarepipeError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,23 @@
+"""What the commands share."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from flarepipe.times import as_utc
+
+if TYPE_CHECKING:
+    from flarepipe.settings import Settings
+    from flarepipe.store import Store
+
+
+def time_option(description: str) -> Any:
+    return typer.Option(parser=as_utc, metavar="TIME", help=description)
+
+
+def open_store() -> tuple["Store", "Settings"]:
+    from flarepipe.settings import load_settings
+    from flarepipe.store import Store
+
+    settings = load_settings()
+    return Store(settings.home), settings

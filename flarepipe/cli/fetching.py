@@ -1,0 +1,5 @@
+"""Commands that fetch from outside services."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that load the user's own files."""
+
+import typer
+
+app = typer.Typer()

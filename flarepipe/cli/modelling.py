@@ -1,0 +1,5 @@
+"""Commands for datasets, models and forecasts."""
+
+import typer
+
+app = typer.Typer()

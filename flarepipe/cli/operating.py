@@ -1,0 +1,5 @@
+"""Commands that run flows and report health."""
+
+import typer
+
+app = typer.Typer()

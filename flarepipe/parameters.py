@@ -1,0 +1,30 @@
+"""The magnetic parameters, under their JSOC names."""
+
+from typing import Literal
+
+Series = Literal["definitive", "nrt"]
+SERIES: tuple[Series, ...] = ("definitive", "nrt")
+
+DEFAULT_PARAMETERS = (
+    "USFLUX",
+    "MEANGAM",
+    "MEANGBT",
+    "MEANGBZ",
+    "MEANGBH",
+    "MEANJZD",
+    "TOTUSJZ",
+    "MEANJZH",
+    "TOTUSJH",
+    "ABSNJZH",
+    "SAVNCPP",
+    "MEANPOT",
+    "TOTPOT",
+    "MEANSHR",
+    "SHRGT45",
+    "R_VALUE",
+    "AREA_ACR",
+)
+SHARP_PARAMETERS = (*DEFAULT_PARAMETERS, "MEANALP")
+# From `cgem.lorentz`, which has no near-real-time version.
+LORENTZ_PARAMETERS = ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ")
+ALL_PARAMETERS = (*SHARP_PARAMETERS, *LORENTZ_PARAMETERS)

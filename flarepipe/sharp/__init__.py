@@ -1,0 +1,1 @@
+"""SHARP records: their schema, and reading, fetching and importing them."""

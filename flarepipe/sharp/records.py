@@ -1,0 +1,98 @@
+"""SHARP records in the store: a Parquet file per series and UTC month."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.parameters import ALL_PARAMETERS, Series
+from flarepipe.store import Store
+
+UTC_TIME = pl.Datetime("us", "UTC")
+KEY = ["harpnum", "time"]
+SCHEMA = pl.Schema(
+    {
+        "harpnum": pl.Int32,
+        "time": UTC_TIME,
+        "noaa_ars": pl.List(
+            pl.Int32
+        ),  # five digits, sorted; empty when unnumbered, null if unknown
+        "quality": pl.Int64,
+        "latitude": pl.Float32,  # flux-weighted Stonyhurst centre, in degrees
+        "longitude": pl.Float32,  # west positive
+        "lat_min": pl.Float32,
+        "lat_max": pl.Float32,
+        "lon_min": pl.Float32,
+        "lon_max": pl.Float32,
+        **dict.fromkeys(ALL_PARAMETERS, pl.Float32),
+        "computed_at": UTC_TIME,  # JSOC's DATE
+        "fetched_at": UTC_TIME,
+    }
+)
+
+# Live records nearly always carry some of these: fewer frames than usual, imperfect gap fill,
+# frames dropped over the limb fit, no cosmic-ray list.
+HARMLESS_QUALITY_BITS = 0x11C00
+GOOD_QUALITY = (pl.col("quality").fill_null(0) | HARMLESS_QUALITY_BITS) == HARMLESS_QUALITY_BITS
+
+
+def stored_months(store: Store, series: Series) -> dict[str, str]:
+    """The months that hold records, each with a stamp that changes when its records do."""
+    files = store.sharp(series).files(".parquet")
+    return {name.removesuffix(".parquet"): stamp for name, stamp in files.items()}
+
+
+def read_records(
+    store: Store,
+    series: Series,
+    start: datetime,
+    end: datetime,
+    *,
+    columns: Sequence[str] | None = None,
+) -> pl.DataFrame:
+    """The records with ``start <= time < end``, sorted by HARP and time."""
+    wanted = list(dict.fromkeys([*KEY, *(SCHEMA if columns is None else columns)]))
+    frames = [pl.DataFrame(schema=SCHEMA).select(wanted)]
+    for month in times.months_between(start, end):
+        if (frame := store.sharp(series).read_frame(f"{month}.parquet", wanted)) is not None:
+            frames.append(frame.filter(pl.col("time").is_between(start, end, closed="left")))
+    return pl.concat(frames).sort(KEY)
+
+
+def write_records(store: Store, series: Series, records: pl.DataFrame) -> int:
+    """Merge records into the store, and return how many are new or changed.
+
+    A later row replaces an earlier one of the same HARP and time, but only in the columns that
+    ``records`` has, so a partial export does not erase what a fetch stored.
+    """
+    given = [name for name in SCHEMA if name in records.columns]
+    records = records.select(pl.col(name).cast(SCHEMA[name]) for name in given)
+    by_month = records.with_columns(month=pl.col("time").dt.truncate("1mo")).partition_by(
+        "month", as_dict=True, include_key=False
+    )
+    changed = 0
+    for (month,), rows in sorted(by_month.items()):
+        with store.lock(f"sharp-{series}"):
+            changed += _merge_month(store, series, times.month_name(month), rows)
+    return changed
+
+
+def _merge_month(store: Store, series: Series, month: str, rows: pl.DataFrame) -> int:
+    folder, name = store.sharp(series), f"{month}.parquet"
+    stored = folder.read_frame(name)
+    if stored is None:
+        stored = pl.DataFrame(schema=SCHEMA)
+    rows = rows.unique(KEY, keep="last", maintain_order=True)
+    paired = rows.join(stored.with_columns(known=True), on=KEY, how="left", suffix="_stored")
+    differs = (
+        pl.col(column).ne_missing(pl.col(f"{column}_stored"))
+        for column in rows.columns
+        if column not in (*KEY, "fetched_at")
+    )
+    fresh = paired.filter(pl.any_horizontal(pl.col("known").is_null(), *differs)).select(
+        SCHEMA.names()
+    )
+    if fresh.height:
+        folder.write_frame(name, pl.concat([stored.join(fresh, KEY, "anti"), fresh]).sort(KEY))
+    return fresh.height

@@ -1,0 +1,1 @@
+"""Clients of the outside services. No other part of the library touches the network."""

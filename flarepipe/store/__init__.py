@@ -1,0 +1,6 @@
+"""The store: Parquet and JSON files in a folder or under an S3 prefix."""
+
+from flarepipe.store.folder import Folder
+from flarepipe.store.layout import FORMAT_VERSION, Store
+
+__all__ = ["FORMAT_VERSION", "Folder", "Store"]

@@ -1,0 +1,90 @@
+"""The few operations that differ between a local folder and S3."""
+
+import os
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import fsspec
+
+from flarepipe import times
+from flarepipe.errors import InputError
+
+
+class Backend(ABC):
+    """An fsspec filesystem with atomic writes and locks. Keys are relative to the store."""
+
+    fs: Any
+    root: str
+    failures: tuple[type[Exception], ...] = (OSError,)
+
+    def path(self, key: str) -> str:
+        return f"{self.root}/{key}".rstrip("/")
+
+    def location(self, key: str) -> str:
+        """The key as a user would name it."""
+        return self.path(key)
+
+    @abstractmethod
+    def write(self, key: str, data: bytes | memoryview) -> None:
+        """Replace a file, so that readers see all of the old content or all of the new."""
+
+    @abstractmethod
+    def stamp(self, info: dict[str, Any]) -> str:
+        """A token, from a listing entry, that changes whenever the file does."""
+
+    @abstractmethod
+    def lock(self, key: str) -> AbstractContextManager[None]:
+        """Exclude other holders of the key. A killed holder does not keep it."""
+
+
+class LocalBackend(Backend):
+    def __init__(self, home: str) -> None:
+        self.fs = fsspec.filesystem("file")
+        self.root = Path(home).expanduser().absolute().as_posix()
+
+    def write(self, key: str, data: bytes | memoryview) -> None:
+        target = Path(self.path(key))
+        # Outside the data folders, so that no reader's glob ever matches a partial file.
+        partial = Path(self.path(f".partial/{uuid.uuid4().hex}"))
+        for folder in target.parent, partial.parent:
+            folder.mkdir(parents=True, exist_ok=True)
+        _sweep(partial.parent)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def stamp(self, info: dict[str, Any]) -> str:
+        return f"{info['size']}-{info['mtime']}"
+
+    @contextmanager
+    def lock(self, key: str) -> Iterator[None]:
+        from filelock import FileLock
+
+        with FileLock(self.path(key)):
+            yield
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the partial files that killed writers left over an hour ago."""
+    for path in folder.iterdir():
+        try:
+            if time.time() - path.stat().st_mtime > times.HOUR_SECONDS:
+                path.unlink()
+        except FileNotFoundError:
+            continue
+
+
+def open_backend(home: str) -> Backend:
+    if "://" in home:
+        raise InputError("FLAREPIPE_HOME must be a folder.")
+    return LocalBackend(home)

@@ -1,0 +1,112 @@
+"""Reading and writing the files of one folder of the store."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from flarepipe.errors import StoreError
+from flarepipe.store.backend import Backend
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Writes are atomic, absent files read as None, and every failure names its file."""
+
+    backend: Backend
+    key: str
+    before_write: Callable[[], None]
+
+    def location(self, name: str = "") -> str:
+        return self.backend.location(self._key(name))
+
+    def files(self, suffix: str = "") -> dict[str, str]:
+        """File names in order, each with a stamp that changes when the file does."""
+        return {
+            name: self.backend.stamp(info)
+            for name, info in self._listing()
+            if info["type"] == "file" and name.endswith(suffix)
+        }
+
+    def folders(self) -> list[str]:
+        return [name for name, info in self._listing() if info["type"] == "directory"]
+
+    def read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+        """Parse a file; whatever the parser rejects is reported as damage."""
+        with self.naming_failures("read", name):
+            try:
+                data = self.backend.fs.cat_file(self.backend.path(self._key(name)))
+            except FileNotFoundError:
+                return None
+        try:
+            return parse(data)
+        except (ValueError, OSError, pa.ArrowException) as error:
+            raise StoreError(
+                f"{self.location(name)} is damaged ({str(error).splitlines()[0]}). "
+                "Restore it from a backup, or delete it and rerun the stage that writes it."
+            ) from error
+
+    def read_json(self, name: str) -> Any:
+        return self.read(name, json.loads)
+
+    def read_table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table | None:
+        def parse(data: bytes) -> pa.Table:
+            file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+            return file.read(columns)
+
+        return self.read(name, parse)
+
+    def read_frame(self, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame | None:
+        table = self.read_table(name, columns)
+        return None if table is None else pl.DataFrame(table)
+
+    def write_bytes(self, name: str, data: bytes | memoryview) -> None:
+        self.before_write()
+        with self.naming_failures("write", name):
+            self.backend.write(self._key(name), data)
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write_bytes(name, json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+
+    def write_frame(self, name: str, frame: pl.DataFrame) -> None:
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            frame.to_arrow(compat_level=pl.CompatLevel.oldest()),
+            sink,
+            compression="zstd",
+            use_dictionary=False,
+            write_page_checksum=True,
+            write_statistics=[c for c, dtype in frame.schema.items() if not dtype.is_nested()],
+        )
+        self.write_bytes(name, memoryview(sink.getvalue()))
+
+    def delete(self, name: str) -> None:
+        with self.naming_failures("delete", name), suppress(FileNotFoundError):
+            self.backend.fs.rm_file(self.backend.path(self._key(name)))
+
+    @contextmanager
+    def naming_failures(self, action: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except self.backend.failures as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StoreError(f"Cannot {action} {self.location(name)}: {cause}") from error
+
+    def _key(self, name: str) -> str:
+        return f"{self.key}/{name}".strip("/")
+
+    def _listing(self) -> list[tuple[str, dict[str, Any]]]:
+        with self.naming_failures("list", ""):
+            try:
+                entries = self.backend.fs.ls(self.backend.path(self.key), detail=True)
+            except FileNotFoundError:
+                return []
+        named = ((info["name"].rstrip("/").rpartition("/")[2], info) for info in entries)
+        return sorted((e for e in named if not e[0].startswith(".")), key=lambda e: e[0])

@@ -1,0 +1,86 @@
+"""Where everything lies in the store, and the store's format version."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from flarepipe.errors import InputError, StoreError
+from flarepipe.parameters import Series
+from flarepipe.store.backend import open_backend
+from flarepipe.store.folder import Folder
+
+FORMAT_VERSION = 1
+_MARKER = "store.json"
+
+
+class Store:
+    """Opening a store only reads; it is created by the first write."""
+
+    def __init__(self, home: str, *, synthetic: bool = False) -> None:
+        self._backend = open_backend(str(home))
+        self._root = Folder(self._backend, "", lambda: None)
+        marker = self._root.read_json(_MARKER)
+        self._exists = marker is not None
+        if self._exists:
+            self._check_format(marker)
+        #: Whether the records are those of the demo's made-up Sun. Fixed at creation.
+        self.synthetic: bool = marker.get("synthetic", False) if self._exists else synthetic
+        self.home = self._root.location()
+
+        self.flares = self._folder("flares")
+        self.datasets = self._folder("datasets")
+        self.models = self._folder("models")
+        self.forecasts = self._folder("forecasts")
+        self.verification = self._folder("verification")
+        self.swpc_regions = self._folder("swpc_regions")
+        self.site = self._folder("site")
+
+    def sharp(self, series: Series) -> Folder:
+        return self._folder("sharp", series)
+
+    def dataset(self, name: str) -> Folder:
+        return self._folder("datasets", name)
+
+    def model(self, model_id: str) -> Folder:
+        return self._folder("models", model_id)
+
+    def state(self, *topic: str) -> Folder:
+        """A stage's own bookkeeping, kept apart so that the data folders open with a glob."""
+        return self._folder("state", *topic)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait until no other thread, process or host holds the lock. It is not re-entrant."""
+        self.create()
+        key = f".locks/{_checked(name)}"
+        with ExitStack() as stack:
+            with self._root.naming_failures("lock", key):
+                stack.enter_context(self._backend.lock(key))
+            yield
+
+    def create(self) -> None:
+        if not self._exists:
+            self._root.write_json(_MARKER, {"format": FORMAT_VERSION, "synthetic": self.synthetic})
+            self._exists = True
+
+    def _folder(self, *parts: str) -> Folder:
+        return Folder(self._backend, "/".join(map(_checked, parts)), self.create)
+
+    def _check_format(self, marker: object) -> None:
+        version = marker.get("format") if isinstance(marker, dict) else None
+        if not isinstance(version, int):
+            raise StoreError(f"{self._root.location(_MARKER)} is damaged: it names no format.")
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"The store at {self._root.location()} has format {version}, and this flarepipe "
+                f"reads up to {FORMAT_VERSION}. Upgrade flarepipe; the store is untouched."
+            )
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise InputError(
+            f"{name!r} cannot be a name: use up to 100 letters, digits, dots and dashes, "
+            "starting with a letter or digit."
+        )
+    return name

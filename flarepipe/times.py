@@ -1,0 +1,51 @@
+"""UTC instants and calendar months."""
+
+from datetime import UTC, datetime, timedelta
+
+from flarepipe.errors import InputError
+
+HOUR_SECONDS = 3600
+DAY_SECONDS = 86400
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def as_utc(time: datetime | str) -> datetime:
+    """An aware UTC time. Text is ISO 8601, and a time without a zone is taken as UTC."""
+    if isinstance(time, str):
+        try:
+            time = datetime.fromisoformat(time.strip())
+        except ValueError:
+            raise InputError(
+                f"{time!r} is not a time. Write it as 2014-10-24 or 2014-10-24T06:00 (UTC)."
+            ) from None
+    return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+
+
+def from_seconds(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def floor_day(time: datetime) -> datetime:
+    return time.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def month_name(time: datetime) -> str:
+    return f"{time.year:04d}-{time.month:02d}"
+
+
+def month_bounds(name: str) -> tuple[datetime, datetime]:
+    """The start of a month named ``YYYY-MM``, and the start of the next."""
+    start = as_utc(f"{name}-01")
+    return start, (start + timedelta(days=31)).replace(day=1)
+
+
+def months_between(start: datetime, end: datetime) -> list[str]:
+    """The names of the months that overlap ``[start, end)``."""
+    names = []
+    while start < end:
+        names.append(month_name(start))
+        start = month_bounds(names[-1])[1]
+    return names
