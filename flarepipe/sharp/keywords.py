@@ -1,0 +1,114 @@
+"""From JSOC's keywords, as text or typed, to the store's columns."""
+
+import polars as pl
+
+from flarepipe.errors import InputError
+from flarepipe.parameters import ALL_PARAMETERS
+from flarepipe.sharp.records import SCHEMA
+from flarepipe.sharp.tai import T_REC_FORMAT, tai_to_utc
+
+POSITIONS = {
+    "LAT_FWT": "latitude",
+    "LON_FWT": "longitude",
+    "LAT_MIN": "lat_min",
+    "LAT_MAX": "lat_max",
+    "LON_MIN": "lon_min",
+    "LON_MAX": "lon_max",
+}
+#: What JSOC puts in every row, with status 0, for a keyword that the series lacks.
+NO_SUCH_KEYWORD = "Invalid KeyLink"
+_UNSET_INTEGER = -(2**31)
+
+
+def to_records(frame: pl.DataFrame) -> pl.DataFrame:
+    """The store's columns for the keywords that the frame has; other columns are ignored.
+
+    Anything but a finite number becomes null. HARPNUM and T_REC must be readable in every row.
+    """
+    if absent := [key for key in ("HARPNUM", "T_REC") if key not in frame.columns]:
+        raise InputError(f"SHARP records need the column {' and '.join(absent)}.")
+    harpnum = _whole_number(pl.col("HARPNUM"))
+    keys = frame.select(
+        harpnum=pl.when(harpnum > 0).then(harpnum).cast(pl.Int32, strict=False),
+        time=_utc(frame["T_REC"]),
+    )
+    for keyword, column in zip(("HARPNUM", "T_REC"), keys, strict=True):
+        if column.has_nulls():
+            row = column.is_null().arg_true()[0]
+            raise InputError(
+                f"{keyword} is {str(frame[keyword][row])[:40]!r} in record {row + 1}. "
+                "Expected a HARPNUM such as 377 and a T_REC such as 2011.02.15_00:00:00_TAI."
+            )
+
+    numbers = POSITIONS | {name: name for name in ALL_PARAMETERS}
+    columns = [_finite(key).alias(name) for key, name in numbers.items() if key in frame.columns]
+    if "QUALITY" in frame.columns:
+        columns.append(_quality().alias("quality"))
+    if "NOAA_ARS" in frame.columns:
+        columns.append(_regions(frame["NOAA_ARS"]))
+    if "DATE" in frame.columns:
+        columns.append(_iso_time(pl.col("DATE")).dt.replace_time_zone("UTC").alias("computed_at"))
+    records = frame.select(*map(pl.lit, keys), *columns)
+    return records.select(name for name in SCHEMA if name in records.columns)
+
+
+def _text(column: pl.Expr) -> pl.Expr:
+    return column.cast(pl.String).str.strip_chars()
+
+
+def _whole_number(column: pl.Expr) -> pl.Expr:
+    return _text(column).str.strip_suffix(".0").cast(pl.Int64, strict=False)
+
+
+def _finite(keyword: str) -> pl.Expr:
+    value = _text(pl.col(keyword)).cast(pl.Float32, strict=False)
+    return pl.when(value.is_finite() & (value != _UNSET_INTEGER)).then(value)
+
+
+def _quality() -> pl.Expr:
+    text = _text(pl.col("QUALITY"))
+    hexadecimal = text.str.extract(r"^0[xX]([0-9a-fA-F]{1,8})$").str.to_integer(base=16)
+    # An export may hold the flags as a signed 32-bit number.
+    return pl.coalesce(hexadecimal, _whole_number(text) & 0xFFFFFFFF)
+
+
+def _regions(values: pl.Series) -> pl.Expr:
+    if isinstance(values.dtype, pl.List):
+        values = values.cast(pl.List(pl.String)).list.join(",")
+    text = values.cast(pl.String).fill_null("")
+    distinct = text.unique()
+    parsed = pl.Series([_region_list(value) for value in distinct], dtype=SCHEMA["noaa_ars"])
+    index = text.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32)
+    return pl.lit(parsed.gather(index).alias("noaa_ars"))
+
+
+def _region_list(text: str) -> list[int] | None:
+    """Five-digit region numbers; none for an unnumbered patch; None where it cannot be told."""
+    words = text.strip("[] ").replace(",", " ").split()
+    if [word.upper() for word in words] in (["MISSING"], ["NAN"]):
+        return []
+    words = [word.removesuffix(".0") for word in words]
+    if not all(word.isascii() and word.isdigit() and len(word) <= 5 for word in words):
+        return None
+    return sorted({n if n >= 10000 else n + 10000 for n in map(int, words) if n})
+
+
+def _iso_time(column: pl.Expr) -> pl.Expr:
+    seconds = _text(column).str.slice(0, 19).str.replace(" ", "T", literal=True)
+    return seconds.str.to_datetime("%Y-%m-%dT%H:%M:%S", time_unit="us", strict=False)
+
+
+def _utc(t_rec: pl.Series) -> pl.Series:
+    """T_REC is TAI unless it is typed with a zone. Text that names another zone is null."""
+    if isinstance(t_rec.dtype, pl.Datetime):
+        if t_rec.dtype.time_zone is None:
+            return tai_to_utc(t_rec)
+        return t_rec.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
+    text = _text(pl.lit(t_rec))
+    zoneless = text.str.contains(r"^[-0-9]{10}[ T][:0-9]{8}(\.0+)?$")
+    tai = pl.coalesce(
+        text.str.to_datetime(T_REC_FORMAT, time_unit="us", strict=False),
+        _iso_time(pl.when(zoneless).then(text)),
+    )
+    # JSOC writes an unset time as a date in 4713 BC.
+    return tai_to_utc(pl.select(pl.when(tai.dt.year() >= 1972).then(tai)).to_series())
