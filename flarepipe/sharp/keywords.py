@@ -41,7 +41,7 @@ def to_records(frame: pl.DataFrame) -> pl.DataFrame:
             )
 
     numbers = POSITIONS | {name: name for name in ALL_PARAMETERS}
-    columns = [_finite(key).alias(name) for key, name in numbers.items() if key in frame.columns]
+    columns = [_finite(frame[key]).alias(name) for key, name in numbers.items() if key in frame]
     if "QUALITY" in frame.columns:
         columns.append(_quality().alias("quality"))
     if "NOAA_ARS" in frame.columns:
@@ -60,8 +60,9 @@ def _whole_number(column: pl.Expr) -> pl.Expr:
     return _text(column).str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
 
-def _finite(keyword: str) -> pl.Expr:
-    value = _text(pl.col(keyword)).cast(pl.Float32, strict=False)
+def _finite(values: pl.Series) -> pl.Expr:
+    column = pl.col(values.name)
+    value = (column if values.dtype.is_numeric() else _text(column)).cast(pl.Float32, strict=False)
     return pl.when(value.is_finite() & (value != _UNSET_INTEGER)).then(value)
 
 
@@ -78,8 +79,8 @@ def _regions(values: pl.Series) -> pl.Expr:
     text = values.cast(pl.String).fill_null("")
     distinct = text.unique()
     parsed = pl.Series([_region_list(value) for value in distinct], dtype=SCHEMA["noaa_ars"])
-    index = text.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32)
-    return pl.lit(parsed.gather(index).alias("noaa_ars"))
+    index = text.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return pl.lit(parsed.gather(index.cast(pl.UInt32)).alias("noaa_ars"))
 
 
 def _region_list(text: str) -> list[int] | None:
