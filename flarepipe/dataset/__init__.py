@@ -1,0 +1,1 @@
+"""Labeled windows: cutting, labelling, storing and loading them."""

@@ -1,0 +1,1 @@
+"""The GCN-LSTM and its training loop. This package imports torch and numpy alone."""

@@ -1,0 +1,166 @@
+"""Building a dataset month by month, and rebuilding only the months whose inputs changed."""
+
+import hashlib
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from flarepipe import times
+from flarepipe.console import progress
+from flarepipe.dataset.events import seconds
+from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, label_columns
+from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, assemble_sheet, write_sheet
+from flarepipe.dataset.spec import SLOTS_PER_HOUR, DatasetSpec
+from flarepipe.dataset.windows import (
+    cut_windows,
+    describe_patches,
+    good_records,
+    record_columns,
+    slot_end,
+    slot_of,
+)
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.sharp.records import read_records, stored_months
+from flarepipe.store import Store
+
+_LEDGER = "months.json"
+
+
+def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> DataSheet:
+    """Bring the named dataset up to date with the store's records and flares."""
+    folder, state = store.dataset(name), store.state("datasets", name)
+    sources = stored_months(store, spec.series)
+    if not sources:
+        raise NotEnoughDataError(
+            f"The store has no {spec.series} SHARP records. "
+            "Run `flarepipe fetch` or `flarepipe import sharp` first."
+        )
+    with store.lock(f"dataset-{name}"):
+        sheet = folder.read_json(SHEET_FILE)
+        if sheet is not None and "imported_from" in sheet:
+            raise InputError(f"The dataset {name!r} was imported; build under another --name.")
+        catalogue = load_catalogue(store, spec.flux_scale)
+        inputs = _month_inputs(sources, catalogue, spec)
+        ledger = state.read_json(_LEDGER) or {}
+        files = folder.files(".parquet")
+        current = {
+            month: entry
+            for month, entry in ledger.items()
+            if entry["inputs"] == inputs.get(month)
+            and entry["file"] == files.get(f"{month}.parquet")
+        }
+        stale = [month for month in inputs if month not in current]
+        if stale:
+            # Without its sheet a half-updated dataset, perhaps of mixed settings, cannot load.
+            folder.delete(SHEET_FILE)
+        for month in progress(stale, "Windowing"):
+            frame, summary = _build_month(store, catalogue, spec, month)
+            if frame.height:
+                folder.write_frame(f"{month}.parquet", frame)
+            current[month] = {"inputs": inputs[month], **summary}
+        for file in files:
+            if not current.get(file.removesuffix(".parquet"), {}).get("windows"):
+                folder.delete(file)
+        files = folder.files(".parquet")
+        current = {m: current[m] | {"file": files.get(f"{m}.parquet")} for m in inputs}
+        state.write_json(_LEDGER, current)
+        sheet = assemble_sheet(name, spec, current, catalogue, synthetic=store.synthetic)
+        write_sheet(folder, sheet)
+    return sheet
+
+
+def _record_span(month: str, spec: DatasetSpec) -> tuple[datetime, datetime]:
+    start, end = times.month_bounds(month)
+    return start - timedelta(hours=spec.observation_hours), end + NUMBERING_DELAY
+
+
+def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSpec) -> dict:
+    """For each month that may hold windows, a digest of all that its windows depend on."""
+    following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
+    owner = pl.coalesce("noaa_ar", -pl.col(f"harpnum_{spec.series}"), 0)
+    flares = catalogue.flares.select(pl.col("peak").dt.epoch("s"), "flux", owner).to_numpy()
+    covered = catalogue.coverage
+    coverage = np.column_stack([seconds(covered["start"]), seconds(covered["end"])])
+    floors = covered["floor_flux"].to_numpy()
+    untrusted = seconds(catalogue.months.filter(~pl.col("trusted"))["month"])
+    inputs = {}
+    for month in sorted({*sources, *following}):
+        start, end = (int(edge.timestamp()) for edge in times.month_bounds(month))
+        end += spec.reach_hours * times.HOUR_SECONDS
+        inside = (coverage[:, 1] > start) & (coverage[:, 0] < end)
+        stamps = [sources.get(m) for m in times.months_between(*_record_span(month, spec))]
+        inputs[month] = _digest(
+            f"{spec.model_dump_json()}{stamps}".encode(),
+            flares[(flares[:, 0] >= start) & (flares[:, 0] <= end)],
+            coverage[inside].clip(start, end),
+            floors[inside],
+            untrusted[(untrusted >= start) & (untrusted < end)],
+        )
+    return inputs
+
+
+def _digest(*parts: bytes | np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part if isinstance(part, bytes) else part.tobytes())
+    return digest.hexdigest()
+
+
+def _candidates(records: pl.DataFrame, spec: DatasetSpec, month: str) -> pl.DataFrame:
+    """The windows of the month that end from each HARP's first record to just after its last."""
+    stride = spec.stride_hours * SLOTS_PER_HOUR
+    slot = slot_of(pl.col("time"))
+    spans = records.group_by("harpnum", maintain_order=True).agg(
+        first=-(-slot.min() // stride) * stride, last=slot.max() + spec.steps - spec.min_records
+    )
+    return (
+        spans.select("harpnum", slot=pl.int_ranges("first", pl.col("last") + 1, stride))
+        .explode("slot", empty_as_null=False)
+        .select("harpnum", obs_end=slot_end(pl.col("slot")))
+        .filter(pl.col("obs_end").is_between(*times.month_bounds(month), closed="left"))
+    )
+
+
+def _build_month(
+    store: Store, catalogue: Catalogue, spec: DatasetSpec, month: str
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    span = _record_span(month, spec)
+    records = read_records(store, spec.series, *span, columns=record_columns(spec))
+    good = good_records(records, spec.parameters)
+    windows = cut_windows(good, _candidates(records, spec, month), spec)
+    enough = windows.rows["n_records"].to_numpy() >= spec.min_records
+    lacking = np.isnan(windows.values[:, :, -1]) & enough
+    kept = enough & ~lacking.any(axis=0)
+
+    rows = describe_patches(windows.rows.filter(kept), good, spec)
+    rows = rows.with_columns(label_ars=eventual_numbers(rows, records, "obs_end"))
+    rows = rows.hstack(label_columns(rows, catalogue, spec))
+    series = [pl.Series(n, v[kept]) for n, v in zip(spec.parameters, windows.values, strict=True)]
+
+    in_month = pl.col("time").is_between(*times.month_bounds(month), closed="left")
+    stored, usable = (frame.select(in_month.sum()).item() for frame in (records, good))
+    summary = {
+        "windows": rows.height,
+        "records": stored,
+        "poor_records": stored - usable,
+        "filled_slots": int((spec.steps - rows["n_records"].cast(pl.Int64)).sum()),
+        "too_few_records": int((~enough).sum()),
+        "missing_parameter": int((enough & ~kept).sum()),
+        "missing_by_parameter": {
+            name: int(n) for name, n in zip(spec.parameters, lacking.sum(axis=1), strict=True) if n
+        },
+        "labels": {
+            str(hours): dict(Counter(rows[f"label_{hours}h"].fill_null("unknown").to_list()))
+            for hours in spec.horizons_hours
+        },
+        # The windows follow from the records, which are a twelfth of their size.
+        "content": _digest(
+            rows.select(pl.col("obs_end").dt.epoch("s"), "harpnum", "^peak_flux_.*$").to_numpy(),
+            good.filter(in_month).select(spec.parameters).to_numpy(),
+        ),
+    }
+    return rows.hstack(series), summary

@@ -1,0 +1,89 @@
+"""Finding the flares, and the catalogue's coverage, in spans of time. Times are epoch seconds."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from flarepipe.parameters import Series
+
+CLASS_FLUX = {"C": 1e-6, "M": 1e-5, "X": 1e-4}
+# A list that reaches C1.0 on either flux scale counts as holding every flare: weaker ones
+# drown in the background whenever the Sun is active.
+COMPLETE_FLUX = 1.5e-6
+
+
+def seconds(times: pl.Series) -> np.ndarray:
+    return times.dt.epoch("s").to_numpy()
+
+
+@dataclass(frozen=True)
+class FlarePairs:
+    """Each row of a table paired with each of its flares."""
+
+    row: np.ndarray
+    peak: np.ndarray
+    flux: np.ndarray
+
+
+def pair_flares(
+    rows: pl.DataFrame | None,
+    flares: pl.DataFrame,
+    series: Series,
+    after: np.ndarray,
+    until: np.ndarray,
+) -> FlarePairs:
+    """The flares with ``after < peak <= until``, from each row's regions or, without rows, all.
+
+    A flare belongs to a row through ``noaa_ars``; one without a number, through the HARP that
+    its position matched.
+    """
+    row = np.arange(len(after))
+    row_key, flare_key = np.zeros(len(after), np.int64), np.zeros(flares.height, np.int64)
+    if rows is not None:
+        keys = rows.select(key=pl.col("noaa_ars").list.unique(maintain_order=True))
+        keys = pl.concat(
+            [
+                keys.with_row_index().explode("key", empty_as_null=False).drop_nulls(),
+                rows.select(key=-pl.col("harpnum")).with_row_index().drop_nulls(),
+            ]
+        )
+        row, row_key = (keys[name].to_numpy().astype(np.int64) for name in ("index", "key"))
+        owner = pl.coalesce("noaa_ar", -pl.col(f"harpnum_{series}"))
+        flares = flares.filter(owner.is_not_null())
+        flare_key = flares.select(owner.cast(pl.Int64)).to_series().to_numpy()
+    peak = seconds(flares["peak"])
+    stamp = (flare_key << 34) + peak
+    order = np.argsort(stamp, kind="stable")
+    first, last = (
+        np.searchsorted(stamp[order], (row_key << 34) + edge[row], side="right")
+        for edge in (after, until)
+    )
+    count = last - first
+    found = order[np.arange(count.sum()) + np.repeat(last - np.cumsum(count), count)]
+    return FlarePairs(np.repeat(row, count), peak[found], flares["flux"].to_numpy()[found])
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Sorted periods that neither overlap nor touch."""
+
+    start: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def covered(cls, coverage: pl.DataFrame, flux: float) -> Self:
+        """Where the catalogue holds every flare of this flux and up."""
+        kept = coverage.filter(pl.col("floor_flux") <= max(flux, COMPLETE_FLUX))
+        start, end = seconds(kept["start"]), seconds(kept["end"])
+        apart = np.flatnonzero(start[1:] > end[:-1])
+        return cls(np.append(start[:1], start[apart + 1]), np.append(end[apart], end[-1:]))
+
+    def contain(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        latest = np.searchsorted(self.start, start, side="right")
+        return end <= np.append(-1, self.end)[latest]
+
+    def overlap(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        latest = np.searchsorted(self.start, end, side="left")
+        return start < np.append(-1, self.end)[latest]

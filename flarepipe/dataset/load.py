@@ -1,0 +1,130 @@
+"""Loading a dataset as numpy arrays or as a torch ``Dataset``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from flarepipe.dataset.sheet import LABELS, DataSheet, read_sheet
+from flarepipe.dataset.splits import split_by_region, split_by_time
+from flarepipe.dataset.windows import BEYOND_LIMB
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.settings import load_settings
+from flarepipe.store import Store
+from flarepipe.times import as_utc
+
+if TYPE_CHECKING:
+    from torch.utils.data import TensorDataset
+
+CLASSES = LABELS[:-1]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    sheet: DataSheet
+    #: Every column but the parameters, one row per window.
+    rows: pl.DataFrame
+    #: Windows × parameters × steps, float32, in JSOC's units.
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.sheet.spec.parameters
+
+    def select(self, mask: np.ndarray) -> Self:
+        return replace(self, rows=self.rows.filter(mask), values=self.values[mask])
+
+    def split_by_time(self, boundary: datetime | str) -> tuple[Self, Self]:
+        """Before and after a time, with no region or prediction window on both sides."""
+        reach_hours = self.sheet.spec.reach_hours
+        earlier, later = split_by_time(self.rows, as_utc(boundary), reach_hours=reach_hours)
+        return self.select(earlier), self.select(later)
+
+    def split_by_region(self, *, test_share: float = 1 / 3, seed: int = 0) -> tuple[Self, Self]:
+        """A random split that keeps each region whole."""
+        train, test = split_by_region(self.rows, test_share=test_share, seed=seed)
+        return self.select(train), self.select(test)
+
+    def to_numpy(self, *, horizon_hours: int = 12) -> tuple[np.ndarray, np.ndarray]:
+        """The labelled windows, and each label as an index into ``CLASSES``."""
+        if horizon_hours not in self.sheet.spec.horizons_hours:
+            raise InputError(
+                f"This dataset has horizons of {self.sheet.spec.horizons_hours} hours."
+            )
+        labels = self.rows[f"label_{horizon_hours}h"]
+        values = self.values[labels.is_not_null().to_numpy()] if labels.has_nulls() else self.values
+        classes = labels.drop_nulls().cast(pl.Enum(CLASSES)).to_physical()
+        return values, classes.to_numpy().astype(np.int64)
+
+    def to_torch(self, *, horizon_hours: int = 12) -> "TensorDataset":
+        import torch
+
+        arrays = self.to_numpy(horizon_hours=horizon_hours)
+        return torch.utils.data.TensorDataset(*map(torch.from_numpy, arrays))
+
+
+def load_dataset(
+    name: str = "default",
+    *,
+    home: str | Store | None = None,
+    where: pl.Expr = ~BEYOND_LIMB,
+) -> Dataset:
+    """Load the windows that satisfy ``where``: by default, all but those beyond 70°.
+
+    ``home`` is the store, ``FLAREPIPE_HOME`` by default. ``where`` is evaluated on the whole
+    table of rows, and only the windows that it selects take memory.
+    """
+    store = home if isinstance(home, Store) else Store(home or load_settings().home)
+    try:
+        return _read(store, name, where)  # needs no lock, so a read-only copy opens too
+    except NotEnoughDataError:
+        if not store.dataset(name).files():
+            raise
+    with store.lock(f"dataset-{name}"):  # an update may be under way
+        return _read(store, name, where)
+
+
+def _read(store: Store, name: str, where: pl.Expr) -> Dataset:
+    folder = store.dataset(name)
+    files = folder.files(".parquet")
+    sheet = read_sheet(store, name)
+    if not sheet.windows:
+        raise NotEnoughDataError(f"The dataset {name!r} has no windows. {sheet.losses()[-1]}.")
+    incomplete = NotEnoughDataError(
+        f"{folder.location()} lacks some of its windows. Run `flarepipe dataset` to restore them."
+    )
+
+    def read(file: str, columns: Sequence[str]) -> pl.DataFrame:
+        if (frame := folder.read_frame(file, columns)) is None:
+            raise incomplete
+        return frame
+
+    if not files or not (schema := folder.read(min(files), _read_schema)):
+        raise incomplete
+    parameters = sheet.spec.parameters
+    parts = [read(file, [c for c in schema.names if c not in parameters]) for file in files]
+    rows = pl.concat(parts)
+    wanted = rows.with_columns(wanted=where.fill_null(False))["wanted"].to_numpy()
+    values = np.empty((wanted.sum(), len(parameters), sheet.spec.steps), np.float32)
+    done = 0
+    masks = np.split(wanted, np.cumsum([part.height for part in parts])[:-1])
+    for file, mask in zip(files, masks, strict=True):
+        if count := mask.sum():
+            for index, series in enumerate(read(file, parameters)):
+                values[done : done + count, index] = series.to_numpy()[mask]
+            done += count
+    if rows.height != sheet.windows or files != folder.files(".parquet"):
+        raise incomplete
+    return Dataset(sheet, rows.filter(wanted), values)
+
+
+def _read_schema(data: bytes) -> pa.Schema:
+    return pq.read_schema(pa.BufferReader(data))

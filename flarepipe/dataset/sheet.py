@@ -1,0 +1,151 @@
+"""The data sheet that lies beside each dataset, as JSON and as Markdown."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel
+
+from flarepipe import times
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.errors import NotEnoughDataError
+from flarepipe.flares.catalogue import Catalogue
+from flarepipe.store import Folder, Store
+
+SHEET_FILE = "datasheet.json"
+LABELS = ("Q", "A", "B", "C", "M", "X", "unknown")
+CREDIT = (
+    "SHARP data are courtesy of NASA/SDO and the HMI science team. Flare lists are NOAA SWPC's; "
+    "HEK and the SSW list are LMSAL's."
+)
+SYNTHETIC_NOTICE = "SYNTHETIC DATA from a made-up Sun: not observations, and no evidence of skill."
+
+
+class DataSheet(BaseModel):
+    name: str
+    spec: DatasetSpec
+    fingerprint: str
+    synthetic: bool = False
+    #: Set for instances that came from files, which `flarepipe dataset` leaves alone.
+    imported_from: str | None = None
+    windows: int
+    #: Horizon in hours → year → label → windows.
+    labels: dict[int, dict[int, dict[str, int]]]
+    records: int = 0
+    poor_records: int = 0
+    filled_slots: int = 0
+    too_few_records: int = 0
+    missing_parameter: int = 0
+    missing_by_parameter: dict[str, int] = {}
+    #: Year → share of flares of class C and up that have a region.
+    attributed_share: dict[int, float] = {}
+    #: Month → why all or part of it has no labels.
+    unlabelled_months: dict[str, str] = {}
+    credit: str = CREDIT
+
+    def label_rows(self) -> list[list[object]]:
+        return [
+            [f"{hours} h", year, *(counts.get(label, 0) for label in LABELS)]
+            for hours, years in self.labels.items()
+            for year, counts in years.items()
+        ]
+
+    def losses(self) -> list[str]:
+        candidates = self.windows + self.too_few_records + self.missing_parameter
+        lacking = ", ".join(f"{name} {n:,}" for name, n in self.missing_by_parameter.items())
+        return [
+            f"Records left out for poor quality or no values: "
+            f"{_share(self.poor_records, self.records)}",
+            f"Slots filled: {_share(self.filled_slots, self.windows * self.spec.steps)}",
+            f"Windows dropped for having under {self.spec.min_records} good records: "
+            f"{_share(self.too_few_records, candidates)}",
+            f"Windows dropped for lacking a parameter: "
+            f"{_share(self.missing_parameter, candidates)}{f' ({lacking})' if lacking else ''}",
+        ]
+
+    def markdown(self) -> str:
+        attribution = [[year, f"{share:.1%}"] for year, share in self.attributed_share.items()]
+        sections = [
+            f"# Dataset {self.name}",
+            *([SYNTHETIC_NOTICE] if self.synthetic else []),
+            f"{self.windows:,} windows; fingerprint `{self.fingerprint}`.",
+            "## Settings",
+            _table(["Setting", "Value"], self.spec.model_dump().items()),
+            "## Windows per class and year",
+            _table(["Horizon", "Year", *LABELS], self.label_rows()),
+            "## Filled and dropped",
+            "\n".join(f"- {line}" for line in self.losses()),
+            "## Attribution",
+            _table(["Year", "Flares of class C and up with a region"], attribution),
+            _table(["Month with unknown labels", "Why"], self.unlabelled_months.items()),
+            "## Credit",
+            self.credit,
+        ]
+        return "\n\n".join(sections) + "\n"
+
+
+def assemble_sheet(
+    name: str,
+    spec: DatasetSpec,
+    months: dict[str, dict[str, Any]],
+    catalogue: Catalogue,
+    *,
+    synthetic: bool,
+) -> DataSheet:
+    """Add up the summaries of a dataset's months."""
+    filled = {month: summary for month, summary in months.items() if summary["windows"]}
+    labels: dict[int, dict[int, Counter]] = {hours: {} for hours in spec.horizons_hours}
+    for month, summary in filled.items():
+        for hours, years in labels.items():
+            years.setdefault(int(month[:4]), Counter()).update(summary["labels"][str(hours)])
+    quality = catalogue.months.filter(pl.col("month").dt.strftime("%Y-%m").is_in(list(filled)))
+    attribution = (
+        quality.filter(pl.col("flares_c") > 0)
+        .group_by(pl.col("month").dt.year(), maintain_order=True)
+        .agg(pl.col("attributed_share").dot("flares_c") / pl.col("flares_c").sum())
+    )
+    reasons = {times.month_name(m): why for m, why in quality.select("month", "reason").rows()}
+    content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
+    counted = "windows records poor_records filled_slots too_few_records missing_parameter"
+    return DataSheet(
+        name=name,
+        spec=spec,
+        fingerprint=hashlib.sha256(content.encode()).hexdigest()[:16],
+        synthetic=synthetic,
+        labels={h: {y: dict(c) for y, c in years.items()} for h, years in labels.items()},
+        missing_by_parameter=sum(
+            (Counter(summary["missing_by_parameter"]) for summary in months.values()), Counter()
+        ),
+        attributed_share=dict(attribution.rows()),
+        unlabelled_months={
+            month: reasons.get(month) or "the catalogue does not cover all the hours that follow"
+            for month, summary in filled.items()
+            if any("unknown" in counts for counts in summary["labels"].values())
+        },
+        **{key: sum(summary[key] for summary in months.values()) for key in counted.split()},
+    )
+
+
+def write_sheet(folder: Folder, sheet: DataSheet) -> None:
+    folder.write_bytes("datasheet.md", sheet.markdown().encode())
+    folder.write_json(SHEET_FILE, sheet.model_dump(mode="json", exclude_none=True))
+
+
+def read_sheet(store: Store, name: str) -> DataSheet:
+    sheet = store.dataset(name).read(SHEET_FILE, DataSheet.model_validate_json)
+    if sheet is None:
+        raise NotEnoughDataError(
+            f"{store.home} has no finished dataset named {name!r}. Run `flarepipe dataset`."
+        )
+    return sheet
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,} ({part / max(whole, 1):.1%})"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
