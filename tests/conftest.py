@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from flarepipe.replay import Replay, synthetic_sun
 from flarepipe.store import Store
 
 hypothesis_settings.register_profile(
@@ -39,3 +40,18 @@ def isolated_settings(tmp_path, monkeypatch):
 @pytest.fixture
 def store(tmp_path):
     return Store(str(tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def sun():
+    """Forty made-up days from 2024-01-01."""
+    return synthetic_sun(days=40)
+
+
+@pytest.fixture
+def replay(sun, monkeypatch):
+    """The four services on loopback, with the settings pointing at them."""
+    with Replay(sun) as served:
+        for name, url in served.environment.items():
+            monkeypatch.setenv(name, url)
+        yield served

@@ -1,0 +1,101 @@
+"""NCEI's daily event reports and SWPC's JSON products."""
+
+import json
+from datetime import date, datetime, time, timedelta
+
+import polars as pl
+
+from flarepipe.replay.sun import Sun
+from flarepipe.sharp.records import GOOD_QUALITY
+from flarepipe.times import as_utc
+
+_RECENT = timedelta(days=30)
+_LAST_REVISION = timedelta(days=3, hours=3, minutes=57)
+
+
+def event_report(sun: Sun, flares: pl.DataFrame, day: date, now: datetime) -> bytes | None:
+    """A past day's report, or None where the archive has none."""
+    midnight = as_utc(datetime.combine(day, time()))
+    if midnight + timedelta(days=1) > now:
+        return None
+    if day in sun.reports or not sun.start <= midnight < sun.end:
+        return sun.reports.get(day)
+    events = [
+        f"{10 * number:4d} +     {_clock(flare['start'])}   {_clock(flare['peak'])}      "
+        f"{_clock(flare['end'])}  {flare['satellite']}  5   XRA  1-8A      "
+        f"{flare['goes_class']:<8}1.0E-03   {_four_digits(flare['noaa_ar'])}\n"
+        for number, flare in enumerate(
+            flares.filter(pl.col("start").dt.date() == day).to_dicts(), 1
+        )
+    ]
+    lines = [
+        f":Product: {day:%Y%m%d}events.txt",
+        f":Created: {min(now, midnight + _LAST_REVISION):%Y %b %d %H%M} UT",
+        f":Date: {day:%Y %m %d}",
+        "# Missing data: ////",
+        f"#                            Edited Events for {day:%Y %b %d}",
+        "#Event    Begin    Max       End  Obs  Q  Type  Loc/Frq   Particulars       Reg#",
+        "#" + "-" * 79,
+        "",
+        *(events or ["NO EVENT REPORTS.\n"]),
+    ]
+    return "\n".join(lines).encode()
+
+
+def edited_events(flares: pl.DataFrame, now: datetime) -> str:
+    def zoneless(column: str) -> pl.Expr:
+        return pl.col(column).dt.to_string("%Y-%m-%dT%H:%M:%S")
+
+    events = flares.filter(pl.col("start") >= now - _RECENT).select(
+        begin_datetime=zoneless("start"),
+        max_datetime=zoneless("peak"),
+        end_datetime=zoneless("end"),
+        observatory="satellite",
+        type=pl.lit("XRA"),
+        frequency=pl.lit("1-8A"),
+        particulars1="goes_class",
+        region=pl.col("noaa_ar") % 10000,
+    )
+    return json.dumps(events.to_dicts())
+
+
+def solar_regions(nrt: pl.DataFrame, now: datetime, *, synthetic: bool) -> str:
+    """Numbered regions at the end of each day, with probabilities by a rule of thumb on flux."""
+
+    def percent(per_day: float) -> pl.Expr:
+        if not synthetic:  # beside real records, they would pass for SWPC's own
+            return pl.lit(None)
+        rate = per_day * (pl.col("USFLUX") / 1e22) ** 1.5
+        return (100 * (1 - (-rate).exp())).round().clip(1, 99).cast(pl.Int32)
+
+    regions = (
+        nrt.filter(pl.col("time") >= now - _RECENT, GOOD_QUALITY)
+        .drop_nulls(["latitude", "longitude", "USFLUX"])
+        .explode("noaa_ars")
+        .drop_nulls("noaa_ars")
+        .group_by("noaa_ars", day=pl.col("time").dt.date())
+        .last()
+        .sort("day", "noaa_ars", descending=True)
+        .select(
+            observed_date=pl.col("day").cast(pl.String),
+            region=pl.col("noaa_ars") % 10000,
+            latitude=pl.col("latitude").round().cast(pl.Int32),
+            longitude=-pl.col("longitude").round().cast(pl.Int32),  # east positive
+            c_flare_probability=percent(0.5),
+            m_flare_probability=percent(0.06),
+            x_flare_probability=percent(0.006),
+        )
+        .to_dicts()
+    )
+    for region in regions:
+        north, east = region["latitude"], region["longitude"]
+        region["location"] = f"{'SN'[north >= 0]}{abs(north):02d}{'WE'[east >= 0]}{abs(east):02d}"
+    return json.dumps(regions)
+
+
+def _clock(instant: datetime | None) -> str:
+    return f"{instant:%H%M}" if instant else "////"
+
+
+def _four_digits(region: int | None) -> str:
+    return f"{region % 10000:04d}" if region else ""
