@@ -8,9 +8,9 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import InputError
-from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun, conform
+from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.keywords import to_records
-from flarepipe.sharp.records import SCHEMA
+from flarepipe.sharp.records import SCHEMA, conform
 
 _REPORT_SUFFIX = "events.txt"
 

@@ -39,11 +39,3 @@ class Sun:
     #: Daily event reports to serve verbatim. Other days' are written from `flares`.
     reports: Mapping[date, bytes] = field(default_factory=dict)
     synthetic: bool = True
-
-
-def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """The frame in the schema, with nulls for the columns that it lacks."""
-    return frame.with_columns(
-        (pl.col(name) if name in frame else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in schema.items()
-    ).select(schema.names())

@@ -1,5 +1,7 @@
 """From JSOC's keywords, as text or typed, to the store's columns."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from flarepipe.errors import InputError
@@ -30,7 +32,7 @@ def to_records(frame: pl.DataFrame) -> pl.DataFrame:
     harpnum = _whole_number(pl.col("HARPNUM"))
     keys = frame.select(
         harpnum=pl.when(harpnum > 0).then(harpnum).cast(pl.Int32, strict=False),
-        time=_utc(frame["T_REC"]),
+        time=_per_distinct(frame["T_REC"], _utc),
     )
     for keyword, column in zip(("HARPNUM", "T_REC"), keys, strict=True):
         if column.has_nulls():
@@ -41,14 +43,18 @@ def to_records(frame: pl.DataFrame) -> pl.DataFrame:
             )
 
     numbers = POSITIONS | {name: name for name in ALL_PARAMETERS}
-    columns = [_finite(frame[key]).alias(name) for key, name in numbers.items() if key in frame]
+    numbers = {key: name for key, name in numbers.items() if key in frame}
+    columns = [_number(frame[key]).alias(name) for key, name in numbers.items()]
     if "QUALITY" in frame.columns:
         columns.append(_quality().alias("quality"))
     if "NOAA_ARS" in frame.columns:
-        columns.append(_regions(frame["NOAA_ARS"]))
+        columns.append(pl.lit(_regions(frame["NOAA_ARS"])).alias("noaa_ars"))
     if "DATE" in frame.columns:
         columns.append(_iso_time(pl.col("DATE")).dt.replace_time_zone("UTC").alias("computed_at"))
-    records = frame.select(*map(pl.lit, keys), *columns)
+    value = pl.col(list(numbers.values()))
+    records = frame.select(*map(pl.lit, keys), *columns).with_columns(
+        pl.when(value.is_finite() & (value != _UNSET_INTEGER)).then(value)
+    )
     return records.select(name for name in SCHEMA if name in records.columns)
 
 
@@ -60,10 +66,9 @@ def _whole_number(column: pl.Expr) -> pl.Expr:
     return _text(column).str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
 
-def _finite(values: pl.Series) -> pl.Expr:
+def _number(values: pl.Series) -> pl.Expr:
     column = pl.col(values.name)
-    value = (column if values.dtype.is_numeric() else _text(column)).cast(pl.Float32, strict=False)
-    return pl.when(value.is_finite() & (value != _UNSET_INTEGER)).then(value)
+    return (column if values.dtype.is_numeric() else _text(column)).cast(pl.Float32, strict=False)
 
 
 def _quality() -> pl.Expr:
@@ -73,14 +78,21 @@ def _quality() -> pl.Expr:
     return pl.coalesce(hexadecimal, _whole_number(text) & 0xFFFFFFFF)
 
 
-def _regions(values: pl.Series) -> pl.Expr:
+def _per_distinct(values: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Parse each distinct value once: a slot recurs for every HARP, a region list in every slot."""
+    distinct = values.unique().to_frame("value")
+    parsed = distinct.with_columns(parsed=parse(distinct["value"]))
+    paired = values.to_frame("value").join(parsed, "value", "left", maintain_order="left")
+    return paired["parsed"]
+
+
+def _regions(values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.List):
         values = values.cast(pl.List(pl.String)).list.join(",")
-    text = values.cast(pl.String).fill_null("")
-    distinct = text.unique()
-    parsed = pl.Series([_region_list(value) for value in distinct], dtype=SCHEMA["noaa_ars"])
-    index = text.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
-    return pl.lit(parsed.gather(index.cast(pl.UInt32)).alias("noaa_ars"))
+    return _per_distinct(
+        values.cast(pl.String).fill_null(""),
+        lambda texts: pl.Series([_region_list(text) for text in texts], dtype=SCHEMA["noaa_ars"]),
+    )
 
 
 def _region_list(text: str) -> list[int] | None:

@@ -15,9 +15,8 @@ SCHEMA = pl.Schema(
     {
         "harpnum": pl.Int32,
         "time": UTC_TIME,
-        "noaa_ars": pl.List(
-            pl.Int32
-        ),  # five digits, sorted; empty when unnumbered, null if unknown
+        # Five digits, sorted; empty when unnumbered, null if unknown.
+        "noaa_ars": pl.List(pl.Int32),
         "quality": pl.Int64,
         "latitude": pl.Float32,  # flux-weighted Stonyhurst centre, in degrees
         "longitude": pl.Float32,  # west positive
@@ -37,10 +36,25 @@ HARMLESS_QUALITY_BITS = 0x11C00
 GOOD_QUALITY = (pl.col("quality").fill_null(0) | HARMLESS_QUALITY_BITS) == HARMLESS_QUALITY_BITS
 
 
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The frame in the schema, with nulls for the columns that it lacks."""
+    return frame.with_columns(
+        (pl.col(name) if name in frame else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    ).select(schema.names())
+
+
 def stored_months(store: Store, series: Series) -> dict[str, str]:
     """The months that hold records, each with a stamp that changes when its records do."""
     files = store.sharp(series).files(".parquet")
     return {name.removesuffix(".parquet"): stamp for name, stamp in files.items()}
+
+
+def newest_time(store: Store, series: Series) -> datetime | None:
+    """The time of the newest record, of any quality."""
+    months = stored_months(store, series)
+    frame = store.sharp(series).read_frame(f"{max(months)}.parquet", ["time"]) if months else None
+    return None if frame is None else frame.select(pl.max("time")).item()
 
 
 def read_records(
@@ -80,10 +94,10 @@ def write_records(store: Store, series: Series, records: pl.DataFrame) -> int:
 
 def _merge_month(store: Store, series: Series, month: str, rows: pl.DataFrame) -> int:
     folder, name = store.sharp(series), f"{month}.parquet"
-    stored = folder.read_frame(name)
-    if stored is None:
-        stored = pl.DataFrame(schema=SCHEMA)
-    rows = rows.unique(KEY, keep="last", maintain_order=True)
+    rows = rows.unique(KEY, keep="last")
+    if (stored := folder.read_frame(name)) is None:
+        folder.write_frame(name, conform(rows, SCHEMA).sort(KEY))
+        return rows.height
     paired = rows.join(stored.with_columns(known=True), on=KEY, how="left", suffix="_stored")
     differs = (
         pl.col(column).ne_missing(pl.col(f"{column}_stored"))

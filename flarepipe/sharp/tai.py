@@ -1,9 +1,11 @@
 """TAI, the time scale of JSOC's records, to and from UTC."""
 
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from functools import cache
 
+import numpy as np
 import polars as pl
+from astropy_iers_data import IERS_LEAP_SECOND_FILE
 
 T_REC_FORMAT = "%Y.%m.%d_%H:%M:%S_TAI"
 
@@ -28,13 +30,8 @@ def _lead(times: pl.Series, step_starts: pl.Series) -> pl.Series:
 
 @cache
 def _leap_steps() -> pl.DataFrame:
-    from astropy.utils.iers import LeapSeconds
-
-    # The table that ships with astropy. `auto_open` would try a download near its expiry.
-    table = LeapSeconds.from_iers_leap_seconds()
-    return pl.DataFrame(
-        {
-            "utc": [datetime(row["year"], row["month"], 1) for row in table],  # noqa: DTZ001
-            "lead": [timedelta(seconds=int(row["tai_utc"])) for row in table],
-        }
-    )
+    # The table that astropy ships and itself uses. Its reader is slow to import, and would try a
+    # download near the table's expiry.
+    rows = np.loadtxt(IERS_LEAP_SECOND_FILE, int, usecols=(1, 2, 3, 4)).tolist()
+    steps = [(date(year, month, day), timedelta(seconds=lead)) for day, month, year, lead in rows]
+    return pl.DataFrame(steps, ["utc", "lead"], orient="row").cast({"utc": pl.Datetime("us")})

@@ -12,7 +12,6 @@ from typing import Any
 import fsspec
 
 from flarepipe import times
-from flarepipe.errors import InputError
 
 
 class Backend(ABC):
@@ -86,5 +85,7 @@ def _sweep(folder: Path) -> None:
 
 def open_backend(home: str) -> Backend:
     if "://" in home:
-        raise InputError("FLAREPIPE_HOME must be a folder.")
+        from flarepipe.store.s3 import S3Backend
+
+        return S3Backend(home)
     return LocalBackend(home)

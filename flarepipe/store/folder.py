@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flarepipe.errors import StoreError
+from flarepipe.redact import redact
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
@@ -96,7 +97,7 @@ class Folder:
         try:
             yield
         except self.backend.failures as error:
-            cause = getattr(error, "strerror", None) or error
+            cause = redact(str(getattr(error, "strerror", None) or error))
             raise StoreError(f"Cannot {action} {self.location(name)}: {cause}") from error
 
     def _key(self, name: str) -> str:

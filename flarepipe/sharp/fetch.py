@@ -1,0 +1,206 @@
+"""Fetching SHARP records from JSOC into the store: only days that are missing or may change."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import groupby
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.console import progress
+from flarepipe.errors import InputError, SourceError
+from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
+from flarepipe.settings import Settings
+from flarepipe.sharp.keywords import POSITIONS
+from flarepipe.sharp.ledger import Entry, Ledger
+from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
+from flarepipe.sharp.tai import utc_to_tai
+from flarepipe.sources.jsoc import Jsoc, RefusedError
+from flarepipe.sources.outcomes import recording
+from flarepipe.store import Store
+
+FIRST_DAY = datetime(2010, 5, 1, tzinfo=UTC)
+#: The longest break in near-real-time fetching that is made up for unasked.
+CATCH_UP = timedelta(days=120)
+_DAY = timedelta(days=1)
+_REQUEST_HOURS = (168, 96, 48, 24, 12, 6, 3, 1)
+
+
+@dataclass(frozen=True)
+class _Feed:
+    name: str
+    jsoc_series: str
+    keywords: Sequence[str]
+    series: Series
+    #: A day with records is settled once JSOC has published records this much later,
+    revised_for: timedelta
+    #: and any day at this age. Both outlast the usual delays, since JSOC can stall for weeks.
+    final_after: timedelta
+    #: A column that is set in each stored record that this feed has filled.
+    witness: str = "time"
+
+
+_SHARP = ("DATE", "QUALITY", "NOAA_ARS", *POSITIONS, *SHARP_PARAMETERS)
+_FEEDS = {
+    "definitive": _Feed(
+        "definitive", "hmi.sharp_cea_720s", _SHARP, "definitive", 45 * _DAY, 365 * _DAY
+    ),
+    "nrt": _Feed("nrt", "hmi.sharp_cea_720s_nrt", _SHARP, "nrt", _DAY, 14 * _DAY),
+}
+_LORENTZ = _Feed(
+    "lorentz", "cgem.lorentz", LORENTZ_PARAMETERS, "definitive", 90 * _DAY, 365 * _DAY, "TOTBSQ"
+)
+
+
+@dataclass
+class Fetched:
+    days: int = 0
+    records: int = 0
+    #: Records that were new, or differed from the stored ones.
+    changed: int = 0
+
+
+def fetch_sharp(
+    store: Store, settings: Settings, start: datetime, end: datetime, series: Series = "definitive"
+) -> Fetched:
+    """Fetch the whole TAI days that overlap ``[start, end)``."""
+    return _fetch(store, settings, _FEEDS[series], _days(start, end))
+
+
+def fetch_lorentz(store: Store, settings: Settings, start: datetime, end: datetime) -> Fetched:
+    """Add the Lorentz-force parameters to the definitive records that are stored."""
+    return _fetch(store, settings, _LORENTZ, _days(start, end))
+
+
+def fetch_recent(store: Store, settings: Settings, start: datetime, end: datetime) -> Fetched:
+    """Fetch near-real-time records of the period, and whatever an outage before it left out."""
+    recent = _days(end - CATCH_UP, end)
+    first = min([start.date(), *Ledger(store, "nrt").read(recent)])
+    return _fetch(store, settings, _FEEDS["nrt"], [day for day in recent if day >= first])
+
+
+def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+    """The part of a period that can have records."""
+    if start >= end:
+        raise InputError("The start must be before the end, which is excluded.")
+    if end <= FIRST_DAY or start >= times.now():
+        raise InputError(f"SHARP records run from {FIRST_DAY:%Y-%m-%d} to the present.")
+    return max(start, FIRST_DAY), min(end, times.now())
+
+
+def _days(start: datetime, end: datetime) -> list[date]:
+    start, end = check_period(start, end)
+    last = (end - timedelta.resolution).date()
+    return [start.date() + n * _DAY for n in range((last - start.date()).days + 1)]
+
+
+def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> Fetched:
+    # Newest first: forecasts need those days most, and they show how far JSOC has published.
+    by_month = (sorted(group) for _, group in groupby(reversed(days), lambda day: day.month))
+    months = [wanted for month in by_month if (wanted := _open_days(store, feed, month))]
+    total = Fetched()
+    if not months:
+        return total
+    with recording(store, f"jsoc-{feed.name}"):
+        jsoc = Jsoc(settings, feed.jsoc_series, feed.keywords, lambda: _turn(store))
+        jsoc.check_series()
+        download = _Download(jsoc)
+        for month in progress(months, f"Fetching {feed.jsoc_series}"):
+            try:
+                download.get(month)
+            finally:
+                _keep(store, feed, *download.take(), total)
+    return total
+
+
+def _open_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
+    """Days that are not settled, or whose records are gone, as with a damaged file deleted."""
+    entries = Ledger(store, feed.name).read(days)
+    settled = {day: entry["records"] for day, entry in entries.items() if entry["settled"]}
+    if not settled:
+        return days
+    held = _count_by_day(feed, _stored(store, feed, days))
+    return [day for day in days if day not in settled or held[day] < settled[day]]
+
+
+def _stored(store: Store, feed: _Feed, days: list[date]) -> pl.DataFrame:
+    # Midnight TAI is half a minute before midnight UTC.
+    start = times.as_utc(str(days[0])) - timedelta(minutes=1)
+    end = times.as_utc(str(days[-1])) + _DAY
+    return read_records(store, feed.series, start, end, columns=[feed.witness])
+
+
+def _count_by_day(feed: _Feed, records: pl.DataFrame) -> Counter[date]:
+    keys = records.select(KEY).filter(records[feed.witness].is_not_null()).unique()
+    days = utc_to_tai(keys["time"]).dt.date()
+    return Counter(dict(days.value_counts().rows()))
+
+
+@contextmanager
+def _turn(store: Store) -> Iterator[None]:
+    """The one connection to JSOC that all users of the store share."""
+    with ExitStack() as stack:
+        # Waiting inside a second lock keeps a busy backfill from jumping the queue.
+        with store.lock("jsoc-queue"):
+            stack.enter_context(store.lock("jsoc"))
+        yield
+
+
+class _Download:
+    """Asks for up to a week at a time, and for less from the first failure on."""
+
+    def __init__(self, jsoc: Jsoc) -> None:
+        self._jsoc = jsoc
+        self._hours = _REQUEST_HOURS[0]
+        self._frames: list[pl.DataFrame] = []
+        self._days: list[date] = []
+
+    def get(self, days: list[date]) -> None:
+        for _, run in groupby(enumerate(days), lambda pair: pair[1].toordinal() - pair[0]):
+            self._get_adjoining([day for _, day in run])
+
+    def take(self) -> tuple[list[pl.DataFrame], list[date]]:
+        """The records received since the last call, and the days received in full."""
+        taken = self._frames, self._days
+        self._frames, self._days = [], []
+        return taken
+
+    def _get_adjoining(self, days: list[date]) -> None:
+        start_tai, done = datetime.combine(days[0], time()), 0
+        while hours := min(self._hours, 24 * len(days) - done):
+            try:
+                self._frames.append(self._jsoc.records(start_tai + timedelta(hours=done), hours))
+            except SourceError as error:
+                if hours <= (1 if isinstance(error, RefusedError) else 24):
+                    raise
+                self._hours = next(size for size in _REQUEST_HOURS if size < hours)
+            else:
+                self._days += days[done // 24 : (done + hours) // 24]
+                done += hours
+
+
+def _keep(
+    store: Store, feed: _Feed, frames: list[pl.DataFrame], days: list[date], total: Fetched
+) -> None:
+    if not days:
+        return
+    records = pl.concat(frames)
+    published = _count_by_day(feed, records)
+    if feed is _LORENTZ:
+        records = records.join(_stored(store, feed, days), KEY, "semi")
+    else:
+        records = records.with_columns(fetched_at=times.now())
+    total.days += len(days)
+    total.records += records.height
+    total.changed += write_records(store, feed.series, records)
+
+    today, newest = times.now().date(), newest_time(store, feed.series) or FIRST_DAY
+
+    def entry(day: date) -> Entry:
+        overtaken = published[day] > 0 and newest.date() > day + feed.revised_for
+        return Entry(records=published[day], settled=overtaken or today > day + feed.final_after)
+
+    Ledger(store, feed.name).record({day: entry(day) for day in days})

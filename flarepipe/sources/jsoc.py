@@ -1,0 +1,95 @@
+"""JSOC's keyword queries, through drms."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from flarepipe.errors import InputError, SourceError
+from flarepipe.settings import Settings
+from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, to_records
+from flarepipe.sharp.tai import T_REC_FORMAT, utc_to_tai
+from flarepipe.sources.retry import call
+
+_HOUR = timedelta(hours=1)
+
+
+class RefusedError(SourceError):
+    """JSOC answered with an error of its own, as it does for too many records."""
+
+
+class Jsoc:
+    """Checked queries of one series. Each request is made inside ``turn()``."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        series: str,
+        keywords: Sequence[str],
+        turn: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    ) -> None:
+        import drms
+
+        server = drms.ServerConfig(
+            name="jsoc", cgi_baseurl=settings.jsoc_url.rstrip("/") + "/", cgi_jsoc_info="jsoc_info"
+        )
+        # drms.Client would build a pandas frame, and with pandas 3 turn every QUALITY into NaN.
+        self._client = drms.HttpJsonClient(server)
+        self._settings = settings
+        self._series = series
+        self._keywords = ["HARPNUM", "T_REC", *keywords]
+        self._turn = turn
+
+    def check_series(self) -> None:
+        """Fail unless JSOC answers and the series has every keyword."""
+
+        def names() -> set[str]:
+            with self._turn():
+                reply = self._client.series_struct(self._series)
+            if reply["status"]:
+                raise ValueError(f"{self._series}: {reply.get('error')}")
+            return {keyword["name"].upper() for keyword in reply["keywords"]}
+
+        known = call(self._settings, "JSOC", names)
+        if absent := [keyword for keyword in self._keywords if keyword not in known]:
+            raise SourceError(f"JSOC's {self._series} lacks the keywords {', '.join(absent)}.")
+
+    def records(self, start_tai: datetime, hours: int) -> pl.DataFrame:
+        """Every HARP's records of the hours from a zone-less TAI time, in the store's columns."""
+        span = f"{hours // 24}d" if hours % 24 == 0 else f"{hours}h"
+        record_set = f"{self._series}[][{start_tai:{T_REC_FORMAT}}/{span}]"
+
+        def ask() -> pl.DataFrame | RefusedError:
+            with self._turn():
+                reply = self._client.rs_list(record_set, key=self._keywords)
+            if reply["status"]:
+                # Returned, not raised: asking again for too many records cannot help.
+                return RefusedError(f"JSOC refused {record_set}: {reply.get('error')!r:.200}")
+            records = self._parse(reply)
+            tai = utc_to_tai(records["time"])
+            if not tai.is_between(start_tai, start_tai + hours * _HOUR).all():
+                raise ValueError("the reply holds records of another period")
+            return records
+
+        if isinstance(result := call(self._settings, "JSOC", ask), RefusedError):
+            raise result
+        return result
+
+    def _parse(self, reply: dict[str, Any]) -> pl.DataFrame:
+        count = reply["count"]
+        given = {keyword["name"]: keyword["values"] for keyword in reply.get("keywords", [])}
+        columns = []
+        for keyword in self._keywords:
+            # An empty reply has no columns at all.
+            values = given[keyword] if given or count != 0 else []
+            if len(values) != count:
+                raise ValueError(f"the reply has {len(values)} values of {keyword}, not {count}")
+            if values and values[0] == NO_SUCH_KEYWORD:
+                raise ValueError(f"{self._series} has no keyword {keyword}")
+            columns.append(pl.Series(keyword, values, pl.String))
+        try:
+            return to_records(pl.DataFrame(columns))
+        except InputError as error:
+            raise ValueError(error) from error

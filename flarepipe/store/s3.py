@@ -1,0 +1,138 @@
+"""A store under an S3 prefix. Endpoint and credentials come from the usual AWS settings."""
+
+import errno
+import random
+import re
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import s3fs
+from aiohttp import ClientError as TransportError
+from botocore.exceptions import BotoCoreError, ClientError
+
+from flarepipe.errors import InputError, StoreError
+from flarepipe.redact import redact
+from flarepipe.store.backend import Backend
+
+#: A lock that has not been renewed for this long belongs to a dead process.
+LEASE_SECONDS = 30.0
+_HOME = re.compile(r"s3://(?P<bucket>[a-z0-9][a-z0-9.-]{1,62})(/[^?@#*]*)?")
+_LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+
+
+class S3Backend(Backend):
+    failures = (OSError, BotoCoreError, ClientError, TransportError)
+
+    def __init__(self, home: str) -> None:
+        if not (parts := _HOME.fullmatch(home)):
+            raise InputError(
+                "FLAREPIPE_HOME must be a folder or s3://bucket/prefix. "
+                "Give S3 credentials in the AWS_* variables, not in the address."
+            )
+        self.root = home.removeprefix("s3://").rstrip("/")
+        self._leases: set[_Lease] = set()
+        # Other hosts write too, so nothing may be remembered.
+        self.fs = s3fs.S3FileSystem(
+            use_listings_cache=False,
+            skip_instance_cache=True,
+            config_kwargs={"retries": {"mode": "standard"}},
+        )
+        try:
+            # A missing bucket would otherwise read as an empty store.
+            self.fs.call_s3(
+                "list_objects_v2", Bucket=parts["bucket"], Prefix=self._name(""), MaxKeys=1
+            )
+        except (*self.failures, ValueError) as error:
+            raise StoreError(f"Cannot open {home}: {redact(str(error))}") from None
+
+    def location(self, key: str) -> str:
+        return f"s3://{self.path(key)}"
+
+    def write(self, key: str, data: bytes | memoryview) -> None:
+        if not all(lease.is_safe() for lease in list(self._leases)):
+            raise OSError(errno.ENOLCK, "a lock could not be renewed in time; run this again")
+        self.call("put_object", key, Body=bytes(data))
+
+    def stamp(self, info: dict[str, Any]) -> str:
+        return info["ETag"].strip('"')
+
+    @contextmanager
+    def lock(self, key: str) -> Iterator[None]:
+        lease = _Lease(self, key)
+        lease.acquire()
+        self._leases.add(lease)
+        try:
+            yield
+        finally:
+            self._leases.remove(lease)
+            lease.release()
+
+    def call(self, operation: str, key: str, **arguments: Any) -> dict[str, Any]:
+        bucket = self.root.partition("/")[0]
+        return self.fs.call_s3(operation, Bucket=bucket, Key=self._name(key), **arguments)
+
+    def _name(self, key: str) -> str:
+        return f"{self.root}/{key}".partition("/")[2]
+
+
+class _Lease:
+    """A lock as an object that is empty when free, and that its holder keeps rewriting.
+
+    Every write is conditional on the version last seen, so one contender wins. Expiry is timed by
+    the waiter's own clock, so the hosts' clocks need not agree.
+    """
+
+    def __init__(self, backend: S3Backend, key: str) -> None:
+        self._backend = backend
+        self._key = key
+        self._etag: str | None = None
+        self._renewed = 0.0
+        self._released = threading.Event()
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
+
+    def acquire(self) -> None:
+        unchanged_since = time.monotonic()
+        while True:
+            try:
+                head = self._backend.call("head_object", self._key)
+            except FileNotFoundError:
+                head = {"ETag": None, "ContentLength": 0}
+            if head["ETag"] != self._etag:
+                self._etag, unchanged_since = head["ETag"], time.monotonic()
+            abandoned = time.monotonic() - unchanged_since > LEASE_SECONDS
+            if (head["ContentLength"] == 0 or abandoned) and self._replace(uuid.uuid4().bytes):
+                self._heartbeat.start()
+                return
+            time.sleep(random.uniform(0.05, 0.5))
+
+    def is_safe(self) -> bool:
+        """Whether a write begun now has time to end before anyone may take the lock over."""
+        return time.monotonic() - self._renewed < LEASE_SECONDS * 2 / 3
+
+    def release(self) -> None:
+        self._released.set()
+        self._heartbeat.join()
+        with suppress(*S3Backend.failures):  # then it expires
+            self._replace(b"")
+
+    def _beat(self) -> None:
+        while not self._released.wait(LEASE_SECONDS / 6):
+            with suppress(*S3Backend.failures):
+                self._replace(uuid.uuid4().bytes)
+
+    def _replace(self, body: bytes) -> bool:
+        condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
+        sent = time.monotonic()
+        try:
+            self._etag = self._backend.call("put_object", self._key, Body=body, **condition)["ETag"]
+        except OSError as error:
+            # s3fs wraps the error of botocore, which has the code.
+            if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") in _LOST_RACE:
+                return False
+            raise
+        self._renewed = sent
+        return True
