@@ -1,5 +1,133 @@
 """Commands that load the user's own files."""
 
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+from flarepipe.cli.common import open_store, time_option
+from flarepipe.errors import InputError
+
+if TYPE_CHECKING:
+    from flarepipe.tables import Tally
+
 app = typer.Typer()
+commands = typer.Typer(help="Load files that you already have.", no_args_is_help=True)
+app.add_typer(commands, name="import")
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=NAME", help="Read a field from the column of this name. Repeatable."
+    ),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None,
+    typer.Option(help="How to read a date such as 01/02/2014, where the file does not show it."),
+]
+
+
+@commands.command()
+def flares(
+    files: Files,
+    column: Columns = None,
+    date_order: DateOrder = None,
+    scale: Annotated[
+        Literal["as-reported", "modern"] | None,
+        typer.Option(help="'modern' if old classes in the list were rescaled already."),
+    ] = None,
+    start: Annotated[
+        datetime | None, time_option("The list is complete from here. Default: its first day.")
+    ] = None,
+    end: Annotated[
+        datetime | None, time_option("...until here, excluded. Default: the end of its last day.")
+    ] = None,
+    min_class: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="...from this class up. Default: its weakest letter."),
+    ] = None,
+    selection: Annotated[
+        bool,
+        typer.Option("--selection", help="The list holds only some flares, and covers no time."),
+    ] = False,
+    name: Annotated[
+        str | None,
+        typer.Option(help="A list revises an earlier one of the same name. Default: the file's."),
+    ] = None,
+) -> None:
+    """Load flare lists (CSV, TSV, Parquet) and SWPC event reports (loose or in a tar file).
+
+    A file may have up to 200 MB, and a list up to 300,000 rows.
+    """
+    from flarepipe.flares.importing import import_flares
+    from flarepipe.flares.lists import ListOptions
+
+    options = ListOptions(
+        columns=_mapping(column),
+        date_order=date_order,
+        scale=scale,
+        start=start,
+        end=end,
+        min_class=min_class,
+        complete=not selection,
+        name=name,
+    )
+    result = import_flares(open_store()[0], files, options)
+    outcome = f"{result.new:,} new flares, {result.merged:,} merged with a flare already listed"
+    if result.replaced:
+        outcome += f", {result.replaced:,} rows of an earlier revision replaced"
+    _report(result.files, outcome)
+
+
+@commands.command()
+def sharp(
+    files: Files,
+    nrt: Annotated[
+        bool | None,
+        typer.Option("--nrt/--definitive", help="The series they are from. Default: definitive."),
+    ] = None,
+    column: Columns = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Load SHARP records from CSV, TSV or Parquet files.
+
+    A file may have up to 20 GB and 50 million rows.
+    """
+    from flarepipe.sharp.importing import import_sharp
+
+    result = import_sharp(
+        open_store()[0],
+        files,
+        None if nrt is None else "nrt" if nrt else "definitive",
+        columns=_mapping(column),
+        date_order=date_order,
+    )
+    _report(
+        result.files,
+        f"{result.stored:,} new or changed {result.series} records, "
+        f"{result.merged:,} merged with a record already held",
+    )
+
+
+def _mapping(pairs: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs or ():
+        field, _, column = pair.partition("=")
+        if not (field.strip() and column.strip()):
+            raise InputError(f"--column takes FIELD=NAME, not {pair!r}.")
+        mapping[field.strip().lower()] = column
+    return mapping
+
+
+def _report(tallies: list["Tally"], outcome: str) -> None:
+    from flarepipe.console import say
+
+    for tally in tallies:
+        say(f"{tally.name}: {tally.read:,} rows read")
+        for line in (*tally.reasons(), *tally.notes):
+            say(f"  {line}")
+    read = sum(tally.read for tally in tallies)
+    rejected = sum(tally.rejected.total() for tally in tallies)
+    say(f"Read {read:,} rows: {outcome}, {rejected:,} rejected.")

@@ -58,7 +58,7 @@ def load_catalogue(
     """The flares with ``start <= peak < end``, and the coverage cut to the same period."""
     # The ledger is written after the flares and read before them, so it never promises more.
     ledger = read_ledger(store)
-    names = _month_names(sorted(ledger), start, end)
+    names = _month_names([name for name in sorted(ledger) if ledger[name]["used"]], start, end)
     stored = [name for name in names if name in ledger]
     periods = coverage.union(
         (times.as_utc(a), times.as_utc(b), floor)

@@ -1,10 +1,10 @@
-"""The columns of a flare, as one source gives it and as the catalogue holds it."""
+"""The columns of the merged catalogue."""
 
 import polars as pl
 
 from flarepipe.sharp.records import UTC_TIME
 
-SOURCE_ROW = pl.Schema(
+FLARE = pl.Schema(
     {
         "start": UTC_TIME,
         "peak": UTC_TIME,
@@ -14,12 +14,6 @@ SOURCE_ROW = pl.Schema(
         "noaa_ar": pl.Int32,
         "latitude": pl.Float32,  # Stonyhurst, in degrees
         "longitude": pl.Float32,  # west positive
-    }
-)
-
-FLARE = pl.Schema(
-    {
-        **SOURCE_ROW,
         "flux_reported": pl.Float64,  # W/m²
         "flux_modern": pl.Float64,
         "harpnum_definitive": pl.Int32,  # matched by position, for a flare without a number

@@ -1,0 +1,151 @@
+"""What each source says about each UTC day. The catalogue is merged from these alone.
+
+A day is the unit of revision: a source's newer account of a day replaces its older one, so a
+flare that was withdrawn disappears. Flares and coverage share a file, and cannot get out of step.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from flarepipe import times
+from flarepipe.flares.rows import Row, spoils_coverage, to_rows
+from flarepipe.store import Folder, Store
+from flarepipe.tables import FAULT
+
+DAY = timedelta(days=1)
+LOCK = "flares"
+#: How long a source that had nothing on a long-past day is left alone before it is asked again.
+RETRY_UNKNOWN_AFTER = timedelta(days=1)
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+Span = tuple[datetime, datetime]
+
+
+@dataclass(frozen=True)
+class SourceDay:
+    source: str
+    day: datetime
+    flares: tuple[Row, ...] = ()
+    #: The part of the day in which the source lists every flare down to the floor.
+    covered: Span | None = None
+    floor_reported: float = 0.0
+    floor_modern: float = 0.0
+    #: None for an account that proves nothing, such as an empty reply. It replaces no other.
+    revised_at: datetime | None = None
+    #: When to ask the source again, or None if the day is settled.
+    recheck_at: datetime | None = None
+
+
+@dataclass
+class Changes:
+    """Source rows that a write added, and earlier ones that it replaced or withdrew."""
+
+    added: int = 0
+    removed: int = 0
+
+
+_FILE = TypeAdapter(list[SourceDay])
+
+
+def folder(store: Store) -> Folder:
+    return store.state("flares", "sources")
+
+
+def read_month(store: Store, month: str) -> list[SourceDay]:
+    return folder(store).read(f"{month}.json", _FILE.validate_json) or []
+
+
+def each_day(start: datetime, end: datetime) -> list[datetime]:
+    """The starts of the days that overlap ``[start, end)``."""
+    first = times.floor_day(start)
+    return [first + n * DAY for n in range(-((first - end) // DAY))] if start < end else []
+
+
+def within_day(day: datetime, span: Span | None) -> Span | None:
+    if span is None:
+        return None
+    start, end = max(day, span[0]), min(day + DAY, span[1])
+    return (start, end) if start < end else None
+
+
+def split_by_day(
+    source: str,
+    checked: pl.DataFrame,
+    days: Iterable[datetime],
+    covered: Span | None,
+    revised_at: datetime,
+) -> list[SourceDay]:
+    """An account of each of the days, from checked rows. A flare belongs to the day it starts."""
+    flares = defaultdict(list)
+    for row in to_rows(checked.filter(pl.col(FAULT).is_null())):
+        flares[times.floor_day(row.start)].append(row)
+    spoiled = set(checked.filter(spoils_coverage())["start"].dt.truncate("1d"))
+    accounts = []
+    for day in days:
+        span = None if day in spoiled else within_day(day, covered)
+        revision = revised_at if span or flares[day] else None
+        accounts.append(SourceDay(source, day, tuple(flares[day]), span, revised_at=revision))
+    return accounts
+
+
+def write_days(store: Store, accounts: Iterable[SourceDay]) -> Changes:
+    by_month = defaultdict(list)
+    for account in accounts:
+        flares = tuple(sorted(set(account.flares), key=lambda row: (row.start, repr(row))))
+        by_month[times.month_name(account.day)].append(replace(account, flares=flares))
+    changes = Changes()
+    for month, arrivals in sorted(by_month.items()):
+        with store.lock(LOCK):
+            before = {(a.day, a.source): a for a in read_month(store, month)}
+            after = dict(before)
+            for account in arrivals:
+                key = account.day, account.source
+                after[key] = _newer(after.get(key, account), account)
+            if after != before:
+                ordered = [after[key] for key in sorted(after)]
+                folder(store).write_bytes(f"{month}.json", _FILE.dump_json(ordered))
+        old, new = (
+            {(a.source, row) for a in d.values() for row in a.flares} for d in (before, after)
+        )
+        changes.added += len(new - old)
+        changes.removed += len(old - new)
+    return changes
+
+
+def _newer(stored: SourceDay, arrived: SourceDay) -> SourceDay:
+    """The later revision; of equals the fuller, and then the later in alphabetical order."""
+
+    def order(account: SourceDay) -> tuple:
+        start, end = account.covered or (_NEVER, _NEVER)
+        content = repr(replace(account, recheck_at=None))
+        return account.revised_at or _NEVER, len(account.flares), end - start, content
+
+    winner = max(arrived, stored, key=order)
+    if winner.recheck_at is None or arrived.recheck_at is None:
+        return winner
+    return replace(winner, recheck_at=max(winner.recheck_at, arrived.recheck_at))
+
+
+def due_days(store: Store, source: str, start: datetime, end: datetime) -> list[datetime]:
+    """The days of a period that a source was never asked for, or may have revised since."""
+    now = times.now()
+    resting = {
+        account.day
+        for month in times.months_between(start, end)
+        for account in read_month(store, month)
+        if account.source == source and (account.recheck_at is None or account.recheck_at > now)
+    }
+    return [day for day in each_day(start, end) if day not in resting]
+
+
+def with_recheck(account: SourceDay, revised_for: timedelta, *, whole: bool) -> SourceDay:
+    """Schedule the next request for a day, given for how long after it the source revises it."""
+    now = times.now()
+    if now < account.day + DAY + revised_for:
+        return replace(account, recheck_at=now)
+    return account if whole else replace(account, recheck_at=now + RETRY_UNKNOWN_AFTER)

@@ -1,0 +1,143 @@
+"""Fetching flares from every source. One that is down costs only its own rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
+from urllib.error import HTTPError, URLError
+
+from flarepipe import times
+from flarepipe.console import progress
+from flarepipe.errors import SourceError
+from flarepipe.flares import days, events, replies
+from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.flares.health import record_outcome
+from flarepipe.flares.refresh import refresh_catalogue
+from flarepipe.settings import Settings
+from flarepipe.sources import ncei, swpc
+from flarepipe.store import Store
+from flarepipe.tables import Tally
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FAILURES_IN_A_ROW = 3
+# So many absent reports and not one present suggests a wrong address.
+_SUSPECT_ABSENCES = 14
+
+
+@dataclass
+class FlareFetch:
+    """The outcome for each service that was asked: ``SWPC``, ``NCEI`` and ``HEK``."""
+
+    rows: dict[str, int] = field(default_factory=dict)
+    rejected: dict[str, int] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    #: Source rows that are new or revised, over all services.
+    changed: int = 0
+
+
+def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetime) -> FlareFetch:
+    """Fetch the UTC days that overlap ``[start, end)`` and are missing or still being revised."""
+    period = times.floor_day(start), min(end, times.now())
+    result = FlareFetch()
+    for service, fetch in ("SWPC", _live), ("NCEI", _reports), ("HEK", _hek):
+        tally, asked = Tally(service), False
+        try:
+            for accounts in fetch(store, settings, period, tally):
+                asked = True
+                result.changed += days.write_days(store, accounts).added
+        except SourceError as error:
+            asked = True
+            result.failures[service] = str(error)
+        if asked:
+            result.rows[service], result.rejected[service] = tally.read, tally.rejected.total()
+            record_outcome(store, service, result.failures.get(service))
+    refresh_catalogue(store)
+    return result
+
+
+def _live(
+    store: Store, settings: Settings, period: Span, tally: Tally
+) -> Iterator[list[SourceDay]]:
+    if period[1] > max(period[0], times.now() - replies.LIVE_DAYS):
+        product = swpc.fetch_product(settings, "edited_events", "begin_datetime")
+        yield replies.live_days(product.rows, product.as_of, period, tally)
+
+
+def _reports(
+    store: Store, settings: Settings, period: Span, tally: Tally
+) -> Iterator[list[SourceDay]]:
+    past = period[0], min(period[1], times.floor_day(times.now()))
+    due = days.due_days(store, events.REPORT_SOURCE, *past)
+    failures: list[SourceError] = []
+    answers = _ask_each(due, partial(ncei.fetch_report, settings), "Event reports", failures)
+    absent, found = [], False
+    for _, month in groupby(answers, key=lambda answer: times.month_name(answer[0])):
+        reports = dict(month)
+        absent += [day for day, report in reports.items() if report is None]
+        if present := [report for report in reports.values() if report]:
+            found = True
+            yield events.report_days(present, tally)
+    if not found and len(absent) >= _SUSPECT_ABSENCES and due == days.each_day(*past):
+        raise SourceError(
+            f"NCEI has no event report for any of the {len(absent)} days from {due[0]:%F}. "
+            "Check FLAREPIPE_NCEI_URL."
+        )
+    if absent:
+        yield [events.absent_report(day) for day in absent]
+    if failures:
+        raise failures[0]
+
+
+def _hek(store: Store, settings: Settings, period: Span, tally: Tally) -> Iterator[list[SourceDay]]:
+    searches = [
+        (span, hek_list)
+        for hek_list in replies.HEK_LISTS
+        for span in _spans(days.due_days(store, hek_list.source, *period))
+    ]
+    if not searches:
+        return
+    from flarepipe.sources import hek  # sunpy takes seconds to import
+
+    def ask(search: tuple[Span, replies.HekList]) -> list[SourceDay]:
+        span, hek_list = search
+        reply = hek.search_flares(settings, hek_list.method, *span)
+        return replies.hek_days(reply, hek_list, span, tally)
+
+    failures: list[SourceError] = []
+    for _, accounts in _ask_each(sorted(searches, key=lambda s: s[0]), ask, "HEK", failures):
+        yield accounts
+    if failures:
+        raise failures[0]
+
+
+def _ask_each(
+    items: Sequence[T], ask: Callable[[T], R], description: str, failures: list[SourceError]
+) -> Iterator[tuple[T, R]]:
+    """Ask for the newest first. Skip a broken reply, but give up on a service that is down."""
+    in_a_row = 0
+    for item in progress(items[::-1], description):
+        try:
+            answer = ask(item)
+        except SourceError as error:
+            failures.append(error)
+            in_a_row += 1
+            cause = error.__cause__
+            silent = isinstance(cause, URLError | TimeoutError) and not isinstance(cause, HTTPError)
+            if silent or in_a_row == _FAILURES_IN_A_ROW:
+                return
+        else:
+            in_a_row = 0
+            yield item, answer
+
+
+def _spans(due: list[datetime]) -> list[Span]:
+    """Runs of consecutive days, cut at the ends of months."""
+    spans: list[Span] = []
+    for day in due:
+        joins = spans and spans[-1][1] == day and day.day != 1
+        spans.append((spans.pop()[0] if joins else day, day + DAY))
+    return spans

@@ -1,0 +1,136 @@
+"""Loading flare lists and SWPC event reports. Nothing is stored unless every file can be read."""
+
+import tarfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from flarepipe import tables, times
+from flarepipe.errors import InputError
+from flarepipe.flares import days, events
+from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.flares.days import DAY, SourceDay
+from flarepipe.flares.lists import ListOptions, read_list
+from flarepipe.flares.refresh import refresh_catalogue
+from flarepipe.store import Store
+from flarepipe.tables import Tally
+
+MAX_FILE_BYTES = 200_000_000
+MAX_TAR_MEMBERS = 50_000
+_HEADER_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class FlareImport:
+    files: list[Tally]
+    #: How many more flares the catalogue has than before.
+    new: int
+    #: Rows that were another copy of a flare in these files or in the store.
+    merged: int
+    #: Stored rows that a newer revision of the same list or report replaced.
+    replaced: int
+
+
+def import_flares(
+    store: Store, paths: Sequence[Path], options: ListOptions | None = None
+) -> FlareImport:
+    options = options or ListOptions()
+    tallies: list[Tally] = []
+    accounts: list[SourceDay] = []
+    loose: list[events.Report] = []
+    for path in {path.resolve(): path for path in paths}.values():
+        with tables.naming(path):
+            tables.check_file(path, MAX_FILE_BYTES)
+            tally = Tally(str(path))
+            if tarfile.is_tarfile(path):
+                accounts += _report_days(_read_tar(path, tally), tally)
+            elif reports := _read_loose(path):
+                loose += reports
+                continue
+            else:
+                accounts += _without_clash(read_list(path, options, tally), accounts)
+            tallies.append(tally)
+    if loose:
+        tallies.append(Tally("SWPC event reports"))
+        accounts += _report_days(loose, tallies[-1])
+    if replace(options, date_order=None) != ListOptions() and all(
+        account.source == events.REPORT_SOURCE for account in accounts
+    ):
+        raise InputError("These options are for flare lists; an event report says what it covers.")
+
+    period = min(a.day for a in accounts) - DAY, max(a.day for a in accounts) + 2 * DAY
+    refresh_catalogue(store)
+    before = load_catalogue(store, "modern", *period).flares.height
+    changes = days.write_days(store, accounts)
+    refresh_catalogue(store)
+    new = max(load_catalogue(store, "modern", *period).flares.height - before, 0)
+    sound = sum(tally.read - tally.rejected.total() for tally in tallies)
+    return FlareImport(tallies, new, max(sound - new, 0), changes.removed)
+
+
+def _read_loose(path: Path) -> list[events.Report]:
+    """The reports in a text file; none if it is some other kind of file."""
+    with tables.open_text(path) as file:
+        text = file.read(_HEADER_CHARACTERS)
+        if not events.is_report(text):
+            return []
+        text += file.read(MAX_FILE_BYTES)
+        if file.read(1):
+            raise _too_large()
+    return events.parse_reports(text, path.name)
+
+
+def _read_tar(path: Path, tally: Tally) -> list[events.Report]:
+    """Members are read in memory; none is written to disk."""
+    reports: list[events.Report] = []
+    unpacked = skipped = 0
+    with tarfile.open(path) as archive:
+        for count, member in enumerate(archive, 1):
+            unpacked += member.size
+            if unpacked > MAX_FILE_BYTES or count > MAX_TAR_MEMBERS:
+                raise _too_large()
+            if not member.isfile() or (file := archive.extractfile(member)) is None:
+                continue
+            name, text = PurePosixPath(member.name).name, file.read().decode("utf-8-sig", "replace")
+            named_so = name.lower().endswith("events.txt") and not name.startswith(".")
+            if named_so or events.is_report(text[:_HEADER_CHARACTERS]):
+                with tables.naming(repr(name)):
+                    reports += events.parse_reports(text, repr(name))
+            else:
+                skipped += 1
+    if not reports:
+        raise InputError("this archive holds no SWPC event report. Unpack a flare list first.")
+    if skipped:
+        tally.notes.append(f"{skipped:,} files in it are not event reports and were skipped.")
+    return reports
+
+
+def _too_large() -> InputError:
+    return InputError(
+        f"unpacked, it is over the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB "
+        f"and {MAX_TAR_MEMBERS:,} files."
+    )
+
+
+def _report_days(reports: list[events.Report], tally: Tally) -> list[SourceDay]:
+    accounts = events.report_days(reports, tally)
+    listed = sorted({account.day for account in accounts})
+    whole = {a.day for a in accounts if a.covered == (a.day, a.day + DAY)}
+    tally.notes.append(
+        f"Reports for {len(listed):,} days from {listed[0]:%F} to {listed[-1]:%F}; "
+        f"{len(whole):,} cover their whole day."
+    )
+    if listed[-1] > times.now():
+        raise InputError(f"A report is dated {listed[-1]:%F}, which is in the future.")
+    return accounts
+
+
+def _without_clash(arriving: list[SourceDay], earlier: list[SourceDay]) -> list[SourceDay]:
+    """Two files of one name would pass for revisions of one list, and one would be lost."""
+    taken = {(account.source, account.day) for account in earlier}
+    if any((account.source, account.day) in taken for account in arriving):
+        raise InputError(
+            "another of these lists has the same name and some of the same days. "
+            "Import them one at a time, each with its own --name."
+        )
+    return arriving

@@ -1,0 +1,209 @@
+"""A user's flare list: its columns, its flux scale, and the time that it covers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import polars as pl
+
+from flarepipe import tables, times
+from flarepipe.errors import InputError
+from flarepipe.flares import classes, days, rows
+from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.settings import FluxScale
+from flarepipe.tables import FAULT, Tally
+from flarepipe.tables.dates import DATE_ORDER_REMEDY, as_text, time_of_day
+
+MAX_ROWS = 300_000
+# No flares for this long means that part of a list is missing. The Sun has gone without a
+# C flare for about seven months, and without an M flare for under three years.
+_LONGEST_SILENCE = timedelta(days=300)
+_LONGEST_SILENCE_MX = timedelta(days=1100)
+_TIMES = ("start", "peak", "end")
+
+
+def _time_names(*words: str) -> tuple[str, ...]:
+    forms = ("{}_datetime", "event_{}time", "{}_time", "{}", "time_{}", "t_{}", "flare_{}")
+    return tuple(form.format(word) for form in forms for word in words)
+
+
+ALIASES = {
+    "start": (*_time_names("start", "begin"), "flare_start_time", "onset", "start_date"),
+    "peak": (*_time_names("peak", "max", "maximum"), "flare_peak_time", "time", "peak_date"),
+    "end": (*_time_names("end", "stop"), "flare_end_time", "end_date"),
+    "date": ("date", "event_date", "flare_date", "start_date", "start_day", "day"),
+    "goes_class": (
+        *("goes_class", "fl_goescls", "flare_class", "xray_class", "goes_cls", "particulars1"),
+        *("class_type", "class", "label", "classification", "magnitude", "cls"),
+    ),
+    "noaa_ar": (
+        *("noaa_ar", "ar_noaanum", "noaa_active_region", "active_region", "noaa_region"),
+        *("ar_number", "noaa_number", "noaa_ar_number", "active_region_number", "noaa_id"),
+        *("active_region_num", "region_number", "ar_num", "ar_no", "noaa_no", "noaa_num"),
+        *("noaa_ars", "region", "noaa", "ar", "reg"),
+    ),
+    "satellite": ("satellite", "goes_satellite", "sat", "goes", "obs", "observatory"),
+    "latitude": ("latitude", "lat", "hgs_y", "hgs_lat", "fl_lat"),
+    "longitude": ("longitude", "lon", "long", "hgs_x", "hgs_lon", "fl_lon"),
+    "location": ("derived_position", "location", "position", "source_location", "loc"),
+    "revised_at": ("revised_at", "kb_archivdate"),
+    # These three show where a list comes from.
+    "method": ("frm_name",),
+    "ssw_name": ("ename",),
+    "irradiance": ("xrsb_irrad",),
+}
+
+
+@dataclass(frozen=True)
+class ListOptions:
+    """What a user can say about a list that the list does not say itself."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    date_order: tables.DateOrder | None = None
+    scale: FluxScale | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    min_class: str | None = None
+    #: False for a selection, such as one region's flares, which proves no time quiet.
+    complete: bool = True
+    #: Importing under a name that was used before revises that list. Default: the file's name.
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.start and self.end and self.start >= self.end:
+            raise InputError("--start must be before --end.")
+        if self.min_class is not None and _flux_of(self.min_class) is None:
+            raise InputError(f"--min-class {self.min_class!r} is not a class such as C or M1.0.")
+
+
+def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]:
+    layout = tables.Layout(
+        ALIASES,
+        required=(("start", "peak"), ("goes_class",)),
+        mapped=options.columns,
+        remedy="Name it with --column, as in --column 'goes_class=Size'.",
+    )
+    table = tables.read_table(path, layout, MAX_ROWS)
+    words = ("goes_class", "noaa_ar", "satellite", "location", "method")
+    table = table.with_columns(as_text(table[name]) for name in words if name in table)
+    _note_regions(table, tally)
+    reprocessed = options.scale == "modern" if options.scale else "irradiance" in table
+    if reprocessed:
+        tally.notes.append("Its classes are taken to be on the modern scale already.")
+    table = tables.NumberReader().read(table, [n for n in ("latitude", "longitude") if n in table])
+    table = _read_times(table, options.date_order)
+    checked = rows.check(table.with_columns(rank=_rank(table, reprocessed), true_scale=reprocessed))
+    flares = tally.keep_sound(checked)
+    tally.require_readable(harmless=rows.NO_CLASS)
+    return _accounts(f"list:{options.name or path.name}", checked, flares, options, tally)
+
+
+def _note_regions(table: pl.DataFrame, tally: Tally) -> None:
+    if "noaa_ar" not in table:
+        tally.notes.append(
+            "It has no region column that is known; --column noaa_ar=NAME names one."
+        )
+    elif (odd := table.filter(rows.unreadable_region(pl.col("noaa_ar")))).height:
+        tally.notes.append(
+            f"{odd.height:,} regions are not one NOAA number and are left unknown "
+            f"(first at line {odd[tables.LINE][0]}: {odd['noaa_ar'][0][:40]!r})."
+        )
+
+
+def _rank(table: pl.DataFrame, reprocessed: bool) -> pl.Expr:
+    ssw = (
+        pl.col("method").str.contains("(?i)ssw")
+        if "method" in table
+        else pl.lit("ssw_name" in table)
+    )
+    other = rows.Rank.REPROCESSED_LIST if reprocessed else rows.Rank.LIST
+    return pl.when(ssw).then(rows.Rank.SSW_LIST.value).otherwise(other.value)
+
+
+def _read_times(table: pl.DataFrame, order: tables.DateOrder | None) -> pl.DataFrame:
+    """Each time is a full one, or a time of day on the date of the row or of its start."""
+    given = [name for name in _TIMES if name in table]
+    text = table.select(as_text(table[name]) for name in given)
+    clocks = text.select(time_of_day(pl.col(name)).alias(name) for name in given)
+    dated = [name for name in ("date", "revised_at", *given) if name in table]
+    table = tables.TimeReader(order, DATE_ORDER_REMEDY).read(table, dated)
+    day = pl.coalesce(name for name in ("start", "date", "peak") if name in table).dt.truncate("1d")
+    table = table.with_columns(pl.coalesce(name, day + clocks[name]) for name in given)
+
+    for name in given[:2]:
+        full = table[name].drop_nulls()
+        if full.is_empty() and clocks[name].is_not_null().any():
+            raise InputError(
+                f"its {name} column has times of day and no column has their date. "
+                "Name it with --column date=NAME."
+            )
+        at_midnight = full.len() and (full == full.dt.truncate("1d")).all()
+        if at_midnight and (full.len() > 2 or not text[name].str.contains(":").any()):
+            raise InputError(f"its {name} column has dates without a time of day.")
+    faults = (
+        pl.when(pl.col(name).is_null() & ~rows.is_blank(pl.lit(text[name]))).then(
+            f"the {name} is not a time such as 2014-10-24 21:41: " + pl.lit(text[name])
+        )
+        for name in given
+        if name != "end"
+    )
+    return table.with_columns(pl.coalesce(FAULT, *faults))
+
+
+def _accounts(
+    source: str, checked: pl.DataFrame, flares: pl.DataFrame, options: ListOptions, tally: Tally
+) -> list[SourceDay]:
+    now = times.now()
+    flare_days = flares["start"].dt.truncate("1d").unique().sort().to_list()
+    weakest = options.min_class or flares.select(classes.class_letter(pl.col("flux").min())).item()
+    floor = _flux_of(weakest) or 0.0
+    spans = _covered_spans(flare_days, floor, options) if options.complete else []
+    listed = sorted({*flare_days, *(day for span in spans for day in days.each_day(*span))})
+    accounts = {a.day: a for a in days.split_by_day(source, checked, listed, None, now)}
+    for span in spans:
+        covered = days.split_by_day(source, checked, days.each_day(*span), span, now)
+        accounts |= {account.day: account for account in covered}
+        tally.notes.append(
+            f"It covers {span[0]:%F %R} to {span[1]:%F %R} UTC, from class {weakest} up."
+        )
+    if not spans:
+        tally.notes.append("It adds flares and covers no time.")
+    elif unknown := sum(account.covered is None for account in accounts.values()):
+        tally.notes.append(
+            f"{unknown:,} days are not covered, for a rejected row or for lying outside that."
+        )
+
+    # Each day's floor is on the scale of the satellite that the list last named.
+    satellites = flares.select("satellite", "true_scale", day=pl.col("start").dt.truncate("1d"))
+    calendar = pl.DataFrame({"day": listed}).join_asof(
+        satellites.sort("day", "satellite"), on="day", strategy="nearest"
+    )
+    reported, modern = classes.on_both_scales(
+        pl.lit(floor),
+        time=pl.col("day"),
+        satellite=pl.col("satellite"),
+        true_scale=pl.col("true_scale"),
+    )
+    return [
+        replace(accounts[day], floor_reported=low, floor_modern=high)
+        for day, low, high in calendar.select("day", low=reported, high=modern).iter_rows()
+    ]
+
+
+def _covered_spans(flare_days: list[datetime], floor: float, options: ListOptions) -> list[Span]:
+    edges = [options.start or flare_days[0]]
+    if not (options.start and options.end):
+        longest = _LONGEST_SILENCE if floor < classes.LETTER_FLUX["M"] else _LONGEST_SILENCE_MX
+        for before, after in pairwise(flare_days):
+            if after - before > longest:
+                edges += [before + DAY, after]
+    edges.append(options.end or flare_days[-1] + DAY)
+    first, last = max(edges[0], rows.FIRST_GOES_DATA), min(edges[-1], times.now())
+    spans = [(max(a, first), min(b, last)) for a, b in zip(edges[::2], edges[1::2], strict=True)]
+    return [(start, end) for start, end in spans if start < end]
+
+
+def _flux_of(goes_class: str) -> float | None:
+    return pl.select(classes.class_flux(pl.lit(goes_class))).item()

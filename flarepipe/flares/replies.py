@@ -1,0 +1,137 @@
+"""What the replies of HEK and of SWPC's live feed say, and which time they can vouch for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.flares import days, events, rows
+from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.tables import FAULT, LINE, Tally, TimeReader
+
+LIVE_SOURCE = "swpc-live"
+LIVE_DAYS = timedelta(days=30)
+# HEK takes hours to days to ingest a flare, and revises it for some weeks.
+_HEK_LAG = timedelta(days=7)
+_HEK_REVISED_FOR = timedelta(days=21)
+_ORDINARY_SILENCE = timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class HekList:
+    source: str
+    method: str
+    rank: rows.Rank
+    #: Whether it lists every flare, so that it can show a period to be quiet.
+    complete: bool
+
+
+HEK_LISTS = (
+    HekList("hek-swpc", "SWPC", rows.Rank.HEK_SWPC, complete=True),
+    HekList("hek-ssw", "SSW Latest Events", rows.Rank.HEK_SSW, complete=False),
+)
+_HEK_FIELDS = {
+    "start": "event_starttime",
+    "peak": "event_peaktime",
+    "end": "event_endtime",
+    "revised_at": "kb_archivdate",
+    "goes_class": "fl_goescls",
+    "noaa_ar": "ar_noaanum",
+    "latitude": "hgs_y",
+    "longitude": "hgs_x",
+    "no_position": "noposition",
+}
+_LIVE_FIELDS = {
+    "start": "begin_datetime",
+    "peak": "max_datetime",
+    "end": "end_datetime",
+    "goes_class": "particulars1",
+    "satellite": "observatory",
+    "noaa_ar": "region",
+    "location": "location",
+    "type": "type",
+    "bin": "bin",
+}
+
+
+def text_frame(reply: Sequence[Mapping[str, Any]], fields: Mapping[str, str]) -> pl.DataFrame:
+    """Fields of JSON rows as text, so that a value of the wrong type spoils only itself."""
+    columns = {
+        name: [None if row.get(key) is None else str(row[key]) for row in reply]
+        for name, key in fields.items()
+    }
+    frame = pl.DataFrame(columns, dict.fromkeys(fields, pl.String))
+    return frame.with_columns(pl.format("row {}", pl.int_range(1, pl.len() + 1)).alias(LINE))
+
+
+def hek_days(
+    reply: Sequence[Mapping[str, Any]], hek_list: HekList, asked: Span, tally: Tally
+) -> list[SourceDay]:
+    start, end = asked
+    now = times.now()
+    raw = TimeReader("ymd").read(
+        text_frame(reply, _HEK_FIELDS), ["start", "peak", "end", "revised_at"]
+    )
+    placed = pl.col("no_position").str.to_lowercase().ne_missing("true")
+    raw = raw.with_columns(
+        pl.when(placed).then(pl.col("latitude", "longitude").cast(pl.Float64, strict=False)),
+        rank=hek_list.rank.value,
+    )
+    # HEK also returns the flares that merely overlap the period.
+    checked = rows.check(raw).filter(pl.col("start").is_between(start, end, "left").fill_null(True))
+    seen = tally.keep_sound(checked).select(pl.coalesce("peak", "start")).to_series().to_list()
+    vouched = _vouched_for(seen, start, end)
+    if vouched and end > now - _HEK_LAG:
+        vouched = vouched[0], min(vouched[1], max(*seen, now - _HEK_LAG))
+    accounts = days.split_by_day(hek_list.source, checked, days.each_day(start, end), vouched, now)
+    return [
+        days.with_recheck(
+            account if hek_list.complete else replace(account, covered=None),
+            _HEK_REVISED_FOR,
+            whole=account.revised_at is not None,
+        )
+        for account in accounts
+    ]
+
+
+def live_days(
+    reply: Sequence[Mapping[str, Any]], as_of: datetime, asked: Span, tally: Tally
+) -> list[SourceDay]:
+    """The feed covers the time from its oldest event, of any type, until it was written."""
+    raw = TimeReader("ymd").read(text_frame(reply, _LIVE_FIELDS), ["start", "peak", "end"])
+    seen = raw["start"].drop_nulls().to_list()
+    seen = [time for time in seen if as_of - LIVE_DAYS - DAY <= time <= as_of]
+    if not seen:
+        return []
+    flares = events.xray_flares(raw.with_columns(rank=rows.Rank.SWPC_LIVE.value).to_dicts())
+    checked = events.check_events(flares)
+    tally.keep_sound(checked)
+    # A flare that is still rising has no class yet, so nothing is known from its start on.
+    rising = checked.filter(pl.col(FAULT) == rows.NO_CLASS, pl.col("start") > as_of - DAY / 4)
+    first = min(seen)
+    vouched = _vouched_for(
+        seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
+    )
+    period = days.each_day(max(asked[0], first), min(asked[1], as_of))
+    return [
+        # The oldest day is cut short, and must not replace the whole day that was fetched before.
+        replace(account, revised_at=None) if account.day < first else account
+        for account in days.split_by_day(LIVE_SOURCE, checked, period, vouched, as_of)
+    ]
+
+
+def _vouched_for(seen: list[datetime], start: datetime, end: datetime) -> Span | None:
+    """The part of a period that a reply with events at these times can be trusted for.
+
+    An empty reply proves nothing. Nor does a silence at either end that is far longer than
+    the spacing of the events, since a feed that has stalled looks just like that.
+    """
+    if not seen:
+        return None
+    first, last = min(seen), max(seen)
+    spacing = (last - first) / (len(seen) - 1) if len(seen) > 1 else DAY
+    ordinary = max(_ORDINARY_SILENCE, 10 * spacing)
+    return first if first - start > ordinary else start, last if end - last > ordinary else end

@@ -1,0 +1,178 @@
+"""From the fields that any source gives to checked flares."""
+
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.flares.classes import class_flux, on_both_scales, tidy_class
+from flarepipe.sharp.records import UTC_TIME
+from flarepipe.tables import FAULT, LINE
+from flarepipe.tables.numbers import ungrouped
+
+
+class Rank(IntEnum):
+    """The precedence of sources: for each field of a flare, the lowest that has it wins."""
+
+    FINAL_REPORT = 1
+    SWPC_LIVE = 2
+    EARLY_REPORT = 3
+    HEK_SWPC = 4
+    LIST = 5
+    REPROCESSED_LIST = 6
+    HEK_SSW = 7
+    SSW_LIST = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A flare as one source gives it."""
+
+    start: datetime
+    peak: datetime | None
+    end: datetime | None
+    goes_class: str
+    satellite: int | None
+    noaa_ar: int | None
+    latitude: float | None
+    longitude: float | None
+    flux_reported: float
+    flux_modern: float
+    rank: int
+    revised_at: datetime | None
+
+
+#: What ``check`` takes. A column that is absent counts as null.
+RAW = pl.Schema(
+    {
+        "start": UTC_TIME,
+        "peak": UTC_TIME,
+        "end": UTC_TIME,
+        "goes_class": pl.String,
+        "satellite": pl.String,
+        "noaa_ar": pl.String,
+        "location": pl.String,  # N18E24
+        "latitude": pl.Float64,
+        "longitude": pl.Float64,
+        "true_scale": pl.Boolean,
+        "rank": pl.Int64,
+        "revised_at": UTC_TIME,
+        LINE: pl.String,
+        FAULT: pl.String,
+    }
+)
+
+NO_CLASS = "no class"
+_BLANK = r"(?i)^([-/?\s]*|na[nt]|n/?a|#n/a|null|none|missing|unknown)$"
+_LOCATION = r"(?i)^([NS])\s?(\d\d?)\s?([EW])\s?(\d{1,3})\b"
+_REGION = r"(?i)^(?:NOAA|AR|[\s#])*(\d{1,5})$"
+FIRST_GOES_DATA = datetime(1974, 1, 1, tzinfo=UTC)
+# NOAA 10000 was numbered in June 2002; four digits above 5000 were whole numbers until then.
+_FIVE_DIGITS_BY = datetime(2003, 1, 1, tzinfo=UTC)
+_DAY = timedelta(days=1)
+_LONGEST_RISE = timedelta(hours=18)
+
+
+def check(raw: pl.DataFrame) -> pl.DataFrame:
+    """The fields of ``Row``, a fault for each row that is no usable flare, and other columns."""
+    raw = raw.with_columns(
+        (pl.col(name) if name in raw.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in RAW.items()
+        if name != LINE
+    )
+    start, peak, end, text = (pl.col(name) for name in ("start", "peak", "end", "goes_class"))
+    rows = raw.with_columns(
+        start=pl.coalesce(start, peak), peak=_after_start(peak), end=_after_start(end)
+    ).with_columns(
+        # A peak just before the start is a slip in one of them, and labels go by the peak.
+        start=pl.when(start - peak < timedelta(hours=1))
+        .then(pl.min_horizontal(start, peak))
+        .otherwise(start)
+    )
+    fault = (
+        pl.when(is_blank(text))
+        .then(pl.lit(NO_CLASS))
+        .when(tidy_class(text).str.len_chars().fill_null(0) < 2)
+        .then("the class is not like M1.5: " + text)
+        .when(start.is_null())
+        .then(pl.lit("no time"))
+        .when(~start.is_between(FIRST_GOES_DATA, times.now()))
+        .then("the time is in the future or before GOES: " + start.dt.strftime("%F %R"))
+        .when(~peak.is_between(start, start + _LONGEST_RISE))
+        .then("the peak is far from the start: " + peak.dt.strftime("%F %R"))
+    )
+    rows = rows.with_columns(
+        pl.coalesce(FAULT, fault),
+        *_position(),
+        end=pl.when(end.is_between(pl.coalesce(peak, start), start + _DAY)).then(end),
+        goes_class=tidy_class(text),
+        satellite=_satellite(),
+        noaa_ar=region_number(pl.col("noaa_ar"), start),
+        flux=class_flux(text),
+    )
+    reported, modern = on_both_scales(
+        pl.col("flux"),
+        time=start,
+        satellite=pl.col("satellite"),
+        true_scale=pl.col("true_scale").fill_null(False),
+    )
+    return rows.with_columns(flux_reported=reported, flux_modern=modern)
+
+
+def to_rows(checked: pl.DataFrame) -> list[Row]:
+    return [Row(*values) for values in checked.select(f.name for f in fields(Row)).iter_rows()]
+
+
+def is_blank(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_BLANK).fill_null(True)
+
+
+def spoils_coverage() -> pl.Expr:
+    """True for a row that may be a real flare and cannot be used, so that its day is unknown."""
+    return (pl.col(FAULT) != NO_CLASS).fill_null(False)
+
+
+def region_number(text: pl.Expr, time: pl.Expr) -> pl.Expr:
+    """The full NOAA number of ``2192``, ``AR 12192`` or ``12,192``; null for 0 and other text."""
+    number = ungrouped(text).str.extract(_REGION).cast(pl.Int32, strict=False)
+    whole = (number >= 10000) | ((time < _FIVE_DIGITS_BY) & (number > 5000))
+    return pl.when(number > 0).then(pl.when(whole).then(number).otherwise(number + 10000))
+
+
+def unreadable_region(text: pl.Expr) -> pl.Expr:
+    """True for text that is neither a region number nor one of the ways of saying 'none'."""
+    none = (
+        is_blank(text) | text.str.contains(_LOCATION) | text.str.contains(r"^(-\d+|0+)([.,]0+)?$")
+    )
+    return ~none & region_number(text, pl.lit(_FIVE_DIGITS_BY)).is_null()
+
+
+def _after_start(time: pl.Expr) -> pl.Expr:
+    """Lists often give a time after midnight the date of the flare's start."""
+    start = pl.col("start")
+    rolled = (time < start) & (time + _DAY <= start + _LONGEST_RISE)
+    return pl.when(rolled).then(time + _DAY).otherwise(time)
+
+
+def _satellite() -> pl.Expr:
+    text = pl.col("satellite").str.extract(r"(?i)^(?:G|GOES)?[-_ ]?(\d\d?)(?:[.,]0)?$")
+    number = text.cast(pl.Int32, strict=False)
+    return pl.when(number > 0).then(number)
+
+
+def _position() -> tuple[pl.Expr, pl.Expr]:
+    def degrees(group: int, negative: str) -> pl.Expr:
+        side, value = (pl.col("location").str.extract(_LOCATION, n) for n in (group, group + 1))
+        sign = pl.when(side.str.to_uppercase() == negative).then(-1).otherwise(1)
+        return (sign * value.cast(pl.Int32, strict=False)).cast(pl.Float64)
+
+    latitude = pl.coalesce("latitude", degrees(1, "S"))
+    longitude = pl.coalesce("longitude", degrees(3, "E"))
+    # HEK writes 0, 0 for a flare without a position.
+    real = (latitude.abs() <= 90) & (longitude.abs() <= 180) & ((latitude != 0) | (longitude != 0))
+    return (
+        pl.when(real).then(latitude).alias("latitude"),
+        pl.when(real).then(longitude).alias("longitude"),
+    )

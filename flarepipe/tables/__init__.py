@@ -1,0 +1,37 @@
+"""Tables in users' own files: finding the columns, and reading their dates and numbers.
+
+    table = read_table(path, Layout({"date": ("date", "day"), "p_m": ("p_m",)}, (("date",),)))
+    table = TimeReader().read(table, ["date"])
+    table = NumberReader().read(table, ["p_m"])
+
+Errors do not name the file; wrap the calls in ``naming(path)``.
+"""
+
+from flarepipe.tables.dates import DateOrder, TimeReader
+from flarepipe.tables.numbers import NumberReader
+from flarepipe.tables.reading import (
+    FAULT,
+    LINE,
+    Layout,
+    check_file,
+    naming,
+    open_text,
+    read_batches,
+    read_table,
+)
+from flarepipe.tables.tally import Tally
+
+__all__ = [
+    "FAULT",
+    "LINE",
+    "DateOrder",
+    "Layout",
+    "NumberReader",
+    "Tally",
+    "TimeReader",
+    "check_file",
+    "naming",
+    "open_text",
+    "read_batches",
+    "read_table",
+]
