@@ -1,9 +1,12 @@
 import os
+import threading
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from flarepipe import times
 from flarepipe.replay import Replay, synthetic_sun
 from flarepipe.store import Store
 
@@ -28,13 +31,17 @@ def archive():
 @pytest.fixture(autouse=True)
 def isolated_settings(tmp_path, monkeypatch):
     """No test reads the developer's settings, or reaches a real service by default."""
-    for name in [name for name in os.environ if name.startswith("FLAREPIPE_")]:
+    for name in [name for name in os.environ if name.startswith(("FLAREPIPE_", "AWS_"))]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FLAREPIPE_HOME", str(tmp_path / "store"))
     monkeypatch.setenv("FLAREPIPE_BACKOFF_SECONDS", "0")
     for service in "JSOC", "HEK", "NCEI", "SWPC":
         monkeypatch.setenv(f"FLAREPIPE_{service}_URL", "http://127.0.0.1:0/")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
 
 
 @pytest.fixture
@@ -55,3 +62,53 @@ def replay(sun, monkeypatch):
         for name, url in served.environment.items():
             monkeypatch.setenv(name, url)
         yield served
+
+
+@pytest.fixture
+def set_clock(replay, monkeypatch):
+    """Sets the time that both flarepipe and the replay take for the present."""
+
+    def set_to(instant):
+        replay.now = instant
+        monkeypatch.setattr(times, "now", lambda: instant)
+
+    return set_to
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import DomainDispatcherApplication, create_backend_app
+    from werkzeug.serving import make_server
+
+    moto, one_at_a_time = DomainDispatcherApplication(create_backend_app), threading.Lock()
+
+    def application(environ, start_response):
+        # S3 checks a write's condition and applies it in one step; moto does not.
+        with one_at_a_time:
+            return moto(environ, start_response)
+
+    server = make_server("127.0.0.1", 0, application, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}"
+    server.shutdown()
+
+
+@pytest.fixture
+def s3_home(s3_endpoint, monkeypatch):
+    """An empty store on a loopback S3 server, with the settings pointing at it."""
+    import boto3
+
+    bucket = uuid.uuid4().hex
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy-key-id")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret-key")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("FLAREPIPE_HOME", f"s3://{bucket}/store")
+    boto3.client("s3").create_bucket(Bucket=bucket)
+    return f"s3://{bucket}/store"
+
+
+@pytest.fixture(params=["folder", "s3"])
+def home(request, tmp_path):
+    """The address of an empty store of each kind."""
+    return request.getfixturevalue("s3_home") if request.param == "s3" else str(tmp_path / "store")

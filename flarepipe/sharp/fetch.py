@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -14,7 +15,7 @@ from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
-from flarepipe.sharp.keywords import POSITIONS
+from flarepipe.sharp.keywords import POSITIONS, to_records
 from flarepipe.sharp.ledger import Entry, Ledger
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
 from flarepipe.sharp.tai import utc_to_tai
@@ -104,10 +105,10 @@ def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> F
     total = Fetched()
     if not months:
         return total
-    with recording(store, f"jsoc-{feed.name}"):
+    with recording(store, f"jsoc-{feed.name}"), ThreadPoolExecutor(1) as parser:
         jsoc = Jsoc(settings, feed.jsoc_series, feed.keywords, lambda: _turn(store))
         jsoc.check_series()
-        download = _Download(jsoc)
+        download = _Download(jsoc, parser)
         for month in progress(months, f"Fetching {feed.jsoc_series}"):
             try:
                 download.get(month)
@@ -152,10 +153,11 @@ def _turn(store: Store) -> Iterator[None]:
 class _Download:
     """Asks for up to a week at a time, and for less from the first failure on."""
 
-    def __init__(self, jsoc: Jsoc) -> None:
+    def __init__(self, jsoc: Jsoc, parser: Executor) -> None:
         self._jsoc = jsoc
+        self._parser = parser
         self._hours = _REQUEST_HOURS[0]
-        self._frames: list[pl.DataFrame] = []
+        self._frames: list[Future[pl.DataFrame]] = []
         self._days: list[date] = []
 
     def get(self, days: list[date]) -> None:
@@ -164,7 +166,7 @@ class _Download:
 
     def take(self) -> tuple[list[pl.DataFrame], list[date]]:
         """The records received since the last call, and the days received in full."""
-        taken = self._frames, self._days
+        taken = [frame.result() for frame in self._frames], self._days
         self._frames, self._days = [], []
         return taken
 
@@ -172,12 +174,14 @@ class _Download:
         start_tai, done = datetime.combine(days[0], time()), 0
         while hours := min(self._hours, 24 * len(days) - done):
             try:
-                self._frames.append(self._jsoc.records(start_tai + timedelta(hours=done), hours))
+                table = self._jsoc.keywords(start_tai + timedelta(hours=done), hours)
             except SourceError as error:
                 if hours <= (1 if isinstance(error, RefusedError) else 24):
                     raise
                 self._hours = next(size for size in _REQUEST_HOURS if size < hours)
             else:
+                # Parsed while the next request is under way.
+                self._frames.append(self._parser.submit(to_records, table))
                 self._days += days[done // 24 : (done + hours) // 24]
                 done += hours
 

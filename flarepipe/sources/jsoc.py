@@ -56,8 +56,8 @@ class Jsoc:
         if absent := [keyword for keyword in self._keywords if keyword not in known]:
             raise SourceError(f"JSOC's {self._series} lacks the keywords {', '.join(absent)}.")
 
-    def records(self, start_tai: datetime, hours: int) -> pl.DataFrame:
-        """Every HARP's records of the hours from a zone-less TAI time, in the store's columns."""
+    def keywords(self, start_tai: datetime, hours: int) -> pl.DataFrame:
+        """Every HARP's records of the hours from a zone-less TAI time, as text for `to_records`."""
         span = f"{hours // 24}d" if hours % 24 == 0 else f"{hours}h"
         record_set = f"{self._series}[][{start_tai:{T_REC_FORMAT}}/{span}]"
 
@@ -67,17 +67,20 @@ class Jsoc:
             if reply["status"]:
                 # Returned, not raised: asking again for too many records cannot help.
                 return RefusedError(f"JSOC refused {record_set}: {reply.get('error')!r:.200}")
-            records = self._parse(reply)
-            tai = utc_to_tai(records["time"])
+            table = self._table(reply)
+            try:
+                tai = utc_to_tai(to_records(table["HARPNUM", "T_REC"])["time"])
+            except InputError as error:
+                raise ValueError(error) from error
             if not tai.is_between(start_tai, start_tai + hours * _HOUR).all():
                 raise ValueError("the reply holds records of another period")
-            return records
+            return table
 
         if isinstance(result := call(self._settings, "JSOC", ask), RefusedError):
             raise result
         return result
 
-    def _parse(self, reply: dict[str, Any]) -> pl.DataFrame:
+    def _table(self, reply: dict[str, Any]) -> pl.DataFrame:
         count = reply["count"]
         given = {keyword["name"]: keyword["values"] for keyword in reply.get("keywords", [])}
         columns = []
@@ -89,7 +92,4 @@ class Jsoc:
             if values and values[0] == NO_SUCH_KEYWORD:
                 raise ValueError(f"{self._series} has no keyword {keyword}")
             columns.append(pl.Series(keyword, values, pl.String))
-        try:
-            return to_records(pl.DataFrame(columns))
-        except InputError as error:
-            raise ValueError(error) from error
+        return pl.DataFrame(columns)
