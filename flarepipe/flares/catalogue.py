@@ -28,11 +28,11 @@ ATTRIBUTED = pl.any_horizontal(pl.col("noaa_ar", "harpnum_definitive", "harpnum_
 MONTHS = pl.Schema(
     {
         "month": UTC_TIME,
-        "covered_share": pl.Float64,
-        "flares_c": pl.Int64,
-        "attributed_share": pl.Float64,  # of ``flares_c``; null when there are none
-        "trusted": pl.Boolean,
-        "reason": pl.String,
+        "covered_share": pl.Float64(),
+        "flares_c": pl.Int64(),
+        "attributed_share": pl.Float64(),  # of ``flares_c``; null when there are none
+        "trusted": pl.Boolean(),
+        "reason": pl.String(),
     }
 )
 

@@ -10,7 +10,7 @@ import polars as pl
 from flarepipe.sharp.records import UTC_TIME
 
 Period = tuple[datetime, datetime, float]
-SCHEMA = pl.Schema({"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64})
+SCHEMA = pl.Schema({"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64()})
 
 
 def union(periods: Iterable[Period]) -> list[Period]:

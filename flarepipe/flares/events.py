@@ -33,7 +33,7 @@ _EVENT = re.compile(
 )
 
 Event = dict[str, Any]
-_COLUMNS = pl.Schema({**rows.RAW, "report": pl.Int64})
+_COLUMNS = pl.Schema({**rows.RAW, "report": pl.Int64()})
 
 
 @dataclass(frozen=True)

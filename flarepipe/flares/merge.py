@@ -95,7 +95,8 @@ def _precedence(entry: _Entry) -> tuple:
         row.noaa_ar is None,
         -row.flux_modern,
         -row.start.timestamp(),
-        -(row.noaa_ar or 0),
+        # Where SSW's list gives one flare two numbers, SWPC mostly names the older region.
+        row.noaa_ar or 0,
         entry.source,
         repr(row),
     )
@@ -135,12 +136,12 @@ def _same_flare(a: _Entry, b: _Entry) -> bool:
         return ratio <= 2 and (peaks_apart <= _SAME_PEAK or not starts_apart)
     if peaks_apart <= _SAME_PEAK:
         return True
-    overlapping = peaks_apart <= _NEAR_PEAK and _during(a, b.peak) and _during(b, a.peak)
+    overlapping = peaks_apart <= _NEAR_PEAK and (_during(a, b.peak) or _during(b, a.peak))
     return ratio <= 2 and (starts_apart <= _MINUTE or overlapping)
 
 
 def _during(entry: _Entry, time: datetime) -> bool:
-    return entry.row.start <= time <= (entry.row.end or entry.peak)
+    return entry.row.start < time < (entry.row.end or entry.peak)
 
 
 def _combine(group: list[_Entry]) -> dict[str, Any]:

@@ -18,14 +18,14 @@ from flarepipe.tables import TimeReader
 SERVICE = "SWPC regions"
 SCHEMA = pl.Schema(
     {
-        "noaa_ar": pl.Int32,
+        "noaa_ar": pl.Int32(),
         "observed_date": UTC_TIME,  # 00:00 of the day
         "position_time": UTC_TIME,  # SWPC rotates each position to 24:00 of that day
-        "latitude": pl.Float32,
-        "longitude": pl.Float32,  # west positive
-        "p_c": pl.Float64,
-        "p_m": pl.Float64,
-        "p_x": pl.Float64,
+        "latitude": pl.Float32(),
+        "longitude": pl.Float32(),  # west positive
+        "p_c": pl.Float64(),
+        "p_m": pl.Float64(),
+        "p_x": pl.Float64(),
         "fetched_at": UTC_TIME,
     }
 )

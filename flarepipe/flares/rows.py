@@ -50,17 +50,17 @@ RAW = pl.Schema(
         "start": UTC_TIME,
         "peak": UTC_TIME,
         "end": UTC_TIME,
-        "goes_class": pl.String,
-        "satellite": pl.String,
-        "noaa_ar": pl.String,
-        "location": pl.String,  # N18E24
-        "latitude": pl.Float64,
-        "longitude": pl.Float64,
-        "true_scale": pl.Boolean,
-        "rank": pl.Int64,
+        "goes_class": pl.String(),
+        "satellite": pl.String(),
+        "noaa_ar": pl.String(),
+        "location": pl.String(),  # N18E24
+        "latitude": pl.Float64(),
+        "longitude": pl.Float64(),
+        "true_scale": pl.Boolean(),
+        "rank": pl.Int64(),
         "revised_at": UTC_TIME,
-        LINE: pl.String,
-        FAULT: pl.String,
+        LINE: pl.String(),
+        FAULT: pl.String(),
     }
 )
 
@@ -150,10 +150,13 @@ def unreadable_region(text: pl.Expr) -> pl.Expr:
 
 
 def _after_start(time: pl.Expr) -> pl.Expr:
-    """Lists often give a time after midnight the date of the flare's start."""
+    """Mend a date that is one day off: lists miss the roll past midnight, or add one too many."""
     start = pl.col("start")
-    rolled = (time < start) & (time + _DAY <= start + _LONGEST_RISE)
-    return pl.when(rolled).then(time + _DAY).otherwise(time)
+    mended = (
+        pl.when(other.is_between(start, start + _LONGEST_RISE)).then(other)
+        for other in (time + _DAY, time - _DAY)
+    )
+    return pl.coalesce(*mended, time)
 
 
 def _satellite() -> pl.Expr:
