@@ -1,8 +1,9 @@
 """Every setting, read from ``FLAREPIPE_*`` environment variables or ``.env``."""
 
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flarepipe.errors import InputError
@@ -15,6 +16,16 @@ def _split_commas(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("expected an http:// or https:// address")
+    if parts.username is not None:
+        raise ValueError("these services take no user name or password")
+    return url
+
+
+_Url = Annotated[str, AfterValidator(_check_url)]
 _Commas = BeforeValidator(_split_commas)
 
 
@@ -30,16 +41,22 @@ class Settings(BaseSettings):
     home: str = "./flarepipe-data"
     flux_scale: FluxScale = "modern"
 
-    jsoc_url: str = "http://jsoc.stanford.edu/cgi-bin/ajax/"
-    hek_url: str = "https://www.lmsal.com/hek/her?"
-    ncei_url: str = (
+    jsoc_url: _Url = "http://jsoc.stanford.edu/cgi-bin/ajax/"
+    hek_url: _Url = "https://www.lmsal.com/hek/her?"
+    ncei_url: _Url = (
         "https://www.ngdc.noaa.gov/stp/space-weather/swpc-products/"
         "daily_reports/solar_event_reports/"
     )
-    swpc_url: str = "https://services.swpc.noaa.gov/"
-    request_timeout_seconds: float = Field(60, gt=0)
+    swpc_url: _Url = "https://services.swpc.noaa.gov/"
+    request_timeout_seconds: float = Field(60, gt=0, le=3600)
     request_attempts: int = Field(5, ge=1)
-    backoff_seconds: float = Field(1, ge=0)
+    backoff_seconds: float = Field(1, ge=0, le=3600)
+
+    #: A Prefect notification block, as ``type/name``, or ``off``.
+    notify_block: str = Field("off", pattern=r"^(off|[a-z0-9-]+/[a-z0-9-]+)$")
+    #: Full-disk probabilities from which the daily run notifies.
+    alert_p_m: float = Field(0.5, ge=0, le=1)
+    alert_p_x: float = Field(0.1, ge=0, le=1)
 
     observation_hours: int = 12
     stride_hours: int = 1
@@ -47,11 +64,21 @@ class Settings(BaseSettings):
     horizons_hours: Annotated[tuple[int, ...], NoDecode, _Commas] = (12, 24)
     parameters: Annotated[tuple[str, ...], NoDecode, _Commas] = DEFAULT_PARAMETERS
 
+    def as_environment(self) -> dict[str, str]:
+        """The settings that were given, as variables for another process."""
+        return {
+            f"FLAREPIPE_{name.upper()}": ",".join(map(str, v)) if isinstance(v, tuple) else str(v)
+            for name, v in self.model_dump(exclude_unset=True).items()
+        }
+
 
 def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**overrides)
     except ValidationError as error:
         # The value itself is left out: a URL may hold a credential.
-        faults = (f"FLAREPIPE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        faults = (
+            f"FLAREPIPE_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        )
         raise InputError("; ".join(faults)) from None

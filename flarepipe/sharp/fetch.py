@@ -13,6 +13,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
+from flarepipe.flares.health import record_outcome
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
 from flarepipe.sharp.keywords import POSITIONS, to_records
@@ -20,7 +21,6 @@ from flarepipe.sharp.ledger import Entry, Ledger
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
 from flarepipe.sharp.tai import utc_to_tai
 from flarepipe.sources.jsoc import Jsoc, RefusedError
-from flarepipe.sources.outcomes import recording
 from flarepipe.store import Store
 
 FIRST_DAY = datetime(2010, 5, 1, tzinfo=UTC)
@@ -62,6 +62,11 @@ class Fetched:
     records: int = 0
     #: Records that were new, or differed from the stored ones.
     changed: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"{self.days:,} days fetched, {self.records:,} records, {self.changed:,} new or revised"
+        )
 
 
 def fetch_sharp(
@@ -105,7 +110,7 @@ def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> F
     total = Fetched()
     if not months:
         return total
-    with recording(store, f"jsoc-{feed.name}"), ThreadPoolExecutor(1) as parser:
+    with _recording(store, f"JSOC {feed.name}"), ThreadPoolExecutor(1) as parser:
         jsoc = Jsoc(settings, feed.jsoc_series, feed.keywords, lambda: _turn(store))
         jsoc.check_series()
         download = _Download(jsoc, parser)
@@ -138,6 +143,16 @@ def _count_by_day(feed: _Feed, records: pl.DataFrame) -> Counter[date]:
     keys = records.select(KEY).filter(records[feed.witness].is_not_null()).unique()
     days = utc_to_tai(keys["time"]).dt.date()
     return Counter(dict(days.value_counts().rows()))
+
+
+@contextmanager
+def _recording(store: Store, service: str) -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        record_outcome(store, service, str(error))
+        raise
+    record_outcome(store, service, None)
 
 
 @contextmanager

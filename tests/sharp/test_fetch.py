@@ -11,11 +11,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flarepipe.errors import InputError, SourceError
+from flarepipe.flares.health import read_health
 from flarepipe.parameters import LORENTZ_PARAMETERS
 from flarepipe.replay import FAULT_KINDS, Faults
 from flarepipe.sharp.fetch import fetch_lorentz, fetch_recent, fetch_sharp
 from flarepipe.sharp.records import KEY, read_records
-from flarepipe.sources.outcomes import read_outcomes
 from flarepipe.times import as_utc
 
 MINUTE = timedelta(minutes=1)
@@ -146,11 +146,11 @@ def test_a_broken_reply_is_never_stored_as_an_empty_day(store, replay, change):
     rewrite(replay, change)
     with pytest.raises(SourceError, match="JSOC"):
         fetch_sharp(store, replay.settings(request_attempts=2), day(2), day(3))
-    assert "JSOC" in read_outcomes(store)["jsoc-definitive"].error
+    assert read_health(store)["JSOC definitive"].failing
     del replay.answer
     fetch_sharp(store, replay.settings(), day(2), day(3))
     assert_holds(store, "definitive", replay.sun.records, day(2), day(3))
-    assert read_outcomes(store)["jsoc-definitive"].error is None
+    assert not read_health(store)["JSOC definitive"].failing
 
 
 def test_a_series_without_a_keyword_is_refused_before_any_query(store, replay):
