@@ -49,6 +49,7 @@ def is_report(text: str) -> bool:
 
 def parse_reports(text: str, name: str) -> list[Report]:
     """The reports in a text: one, or several that were joined."""
+    text = "\n".join(text.splitlines())
     reports, first_line = [], 1
     for part in re.split(r"(?mi)^(?=[ \t]*:Product:)", text):
         if is_report(part) or "XRA" in part or _DATE.search(part):

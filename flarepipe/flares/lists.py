@@ -92,7 +92,9 @@ def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]
     reprocessed = options.scale == "modern" if options.scale else "irradiance" in table
     if reprocessed:
         tally.notes.append("Its classes are taken to be on the modern scale already.")
-    table = tables.NumberReader().read(table, [n for n in ("latitude", "longitude") if n in table])
+    numbers = tables.NumberReader()
+    table = numbers.read(table, [name for name in ("latitude", "longitude") if name in table])
+    tally.notes += numbers.notes()
     table = _read_times(table, options.date_order)
     checked = rows.check(table.with_columns(rank=_rank(table, reprocessed), true_scale=reprocessed))
     flares = tally.keep_sound(checked)
@@ -143,7 +145,7 @@ def _read_times(table: pl.DataFrame, order: tables.DateOrder | None) -> pl.DataF
         if at_midnight and (full.len() > 2 or not text[name].str.contains(":").any()):
             raise InputError(f"its {name} column has dates without a time of day.")
     faults = (
-        pl.when(pl.col(name).is_null() & ~rows.is_blank(pl.lit(text[name]))).then(
+        pl.when(pl.col(name).is_null() & ~tables.is_blank(pl.lit(text[name]))).then(
             f"the {name} is not a time such as 2014-10-24 21:41: " + pl.lit(text[name])
         )
         for name in given
@@ -171,9 +173,7 @@ def _accounts(
     if not spans:
         tally.notes.append("It adds flares and covers no time.")
     elif unknown := sum(account.covered is None for account in accounts.values()):
-        tally.notes.append(
-            f"{unknown:,} days are not covered, for a rejected row or for lying outside that."
-        )
+        tally.notes.append(f"Days left uncovered, outside that or for a rejected row: {unknown:,}.")
 
     # Each day's floor is on the scale of the satellite that the list last named.
     satellites = flares.select("satellite", "true_scale", day=pl.col("start").dt.truncate("1d"))

@@ -9,7 +9,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.flares.classes import class_flux, on_both_scales, tidy_class
 from flarepipe.sharp.records import UTC_TIME
-from flarepipe.tables import FAULT, LINE
+from flarepipe.tables import FAULT, LINE, is_blank
 from flarepipe.tables.numbers import ungrouped
 
 
@@ -65,7 +65,6 @@ RAW = pl.Schema(
 )
 
 NO_CLASS = "no class"
-_BLANK = r"(?i)^([-/?\s]*|na[nt]|n/?a|#n/a|null|none|missing|unknown)$"
 _LOCATION = r"(?i)^([NS])\s?(\d\d?)\s?([EW])\s?(\d{1,3})\b"
 _REGION = r"(?i)^(?:NOAA|AR|[\s#])*(\d{1,5})$"
 FIRST_GOES_DATA = datetime(1974, 1, 1, tzinfo=UTC)
@@ -123,10 +122,6 @@ def check(raw: pl.DataFrame) -> pl.DataFrame:
 
 def to_rows(checked: pl.DataFrame) -> list[Row]:
     return [Row(*values) for values in checked.select(f.name for f in fields(Row)).iter_rows()]
-
-
-def is_blank(text: pl.Expr) -> pl.Expr:
-    return text.str.contains(_BLANK).fill_null(True)
 
 
 def spoils_coverage() -> pl.Expr:

@@ -141,6 +141,7 @@ def _read_file(
                 "it has no SHARP parameter, such as USFLUX, with a number in it. "
                 "Name a column with --column, as in --column 'USFLUX=Total flux'."
             )
+    tally.notes += numbers.notes()
     if absent := [name for name in DEFAULT_PARAMETERS if name not in filled]:
         tally.notes.append(f"It has no values for {', '.join(absent)}.")
     if "noaa_ars" not in filled:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from flarepipe.errors import InputError
-from flarepipe.tables.reading import FAULT, LINE
+from flarepipe.tables.reading import FAULT, LINE, is_blank
 
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -22,30 +22,48 @@ class NumberReader:
 
     def __init__(self) -> None:
         self._proofs: dict[str, str] = {}  # decimal mark: the value that shows it
+        self._unreadable = 0
+        self._first_unreadable: str | None = None
 
     def read(self, table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """The table with these columns as Float64. What is no number is null; 5% is 0.05."""
         text = [name for name in columns if table.schema[name] == pl.String]
         plain = table.select(pl.col(name).cast(pl.Float64, strict=False) for name in text)
-        odd = any(plain[name].null_count() > table[name].null_count() for name in text)
-        if odd or "," in self._proofs:
-            table = table.with_columns(
-                pl.col(text).str.replace_all(r"[\s'’]", "").str.replace("−", "-", literal=True)
-            )
-            mark = self._decimal_mark(table, text)
-            table = table.with_columns(_number(pl.col(name), mark) for name in text)
-        else:
-            table = table.with_columns(plain.get_columns())
+        if "," in self._proofs or any(
+            not pl.select(is_blank(pl.lit(table[name].filter(plain[name].is_null()))).all()).item()
+            for name in text
+        ):
+            plain = self._read_formatted(table, text)
+        table = table.with_columns(plain.get_columns())
         return table.with_columns(pl.col(name).cast(pl.Float64, strict=False) for name in columns)
 
+    def notes(self) -> list[str]:
+        if not self._unreadable:
+            return []
+        return [
+            f"Values that are no numbers, and count as missing: {self._unreadable:,} "
+            f"(first {self._first_unreadable})."
+        ]
+
+    def _read_formatted(self, table: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+        table = table.with_columns(
+            pl.when(pl.col(FAULT).is_null()).then(_tidy(pl.col(name))) for name in columns
+        )
+        mark = self._decimal_mark(table, columns)
+        numbers = table.select(_number(pl.col(name), mark) for name in columns)
+        for name in columns:
+            lost = table.filter(numbers[name].is_null(), ~is_blank(pl.col(name)))
+            self._unreadable += lost.height
+            self._first_unreadable = self._first_unreadable or _example(lost, [name], "")
+        return numbers
+
     def _decimal_mark(self, table: pl.DataFrame, columns: list[str]) -> str:
-        table = table.filter(pl.col(FAULT).is_null())
-        with_comma = _example(table, columns, r"^[-+]?[\d.]*,[\d,.]*([eE][-+]?\d+)?%?$")
+        with_comma = _example(table, columns, r"^[-+]?[\d.]*,[\d,.]*%?$")
         if not with_comma and not self._proofs:
             return "."
         for mark, other in _OTHER_MARK.items():
             point, group = re.escape(mark), re.escape(other)
-            decimal = rf"^[-+]?[\d{group}]*{point}\d+([eE][-+]?\d+)?%?$"
+            decimal = rf"^[-+]?[\d{group}]*{point}\d+%?$"
             grouped = rf"^[-+]?[1-9]\d{{0,2}}{point}\d{{3}}$"
             if mark not in self._proofs and (proof := _example(table, columns, decimal, grouped)):
                 self._proofs[mark] = proof
@@ -62,6 +80,12 @@ class NumberReader:
         return next(iter(self._proofs))
 
 
+def _tidy(text: pl.Expr) -> pl.Expr:
+    """Without spaces, and with a leading minus for ``−5``, ``(5)`` and ``5-``."""
+    text = text.str.normalize("NFKC").str.replace_all(r"[\s'’°]", "").str.replace_all("−", "-")
+    return text.str.replace(r"^\(([\d.,].*)\)$|^([\d.,].*)-$", "-${1}${2}")
+
+
 def _example(
     table: pl.DataFrame, columns: list[str], pattern: str, unless: str = "^$"
 ) -> str | None:
@@ -74,5 +98,7 @@ def _example(
 
 
 def _number(text: pl.Expr, mark: str) -> pl.Expr:
-    digits = text.str.replace_all(_OTHER_MARK[mark], "", literal=True).str.replace(",", ".")
+    # Thousands are never grouped before an exponent, so there either mark is the decimal one.
+    bare = text.str.replace_all(_OTHER_MARK[mark], "", literal=True)
+    digits = pl.when(text.str.contains(r"\d[eE]")).then(text).otherwise(bare).str.replace(",", ".")
     return digits.str.replace("%$", "e-2").cast(pl.Float64, strict=False)

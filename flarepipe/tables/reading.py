@@ -25,6 +25,9 @@ MAX_LINE_CHARACTERS = 100_000
 _SEPARATORS = ",;\t| "
 _TEXT_BATCH_ROWS = 50_000
 _PARQUET_BATCH_ROWS = 250_000
+_BLANK = r"(?i)^([-–/?\s]*|na[nt]|n/?a|#n/a|null|none|missing|unknown)$"
+# A spreadsheet's error value, such as #REF!, starts like a comment and is none.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|##+$)")
 _UNIT = re.compile(r"[(\[].*?[)\]]")
 _OTHER_ZONE = re.compile(
     r"\b(local|[ECMP][SD]T|CES?T|[BIJK]ST|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b", re.I
@@ -77,6 +80,11 @@ class Layout:
                     "Rename or remove one."
                 )
         return {name: positions[0] for name, positions in found.items()}
+
+
+def is_blank(text: pl.Expr) -> pl.Expr:
+    """True for an empty cell and for the usual words for one."""
+    return text.str.contains(_BLANK).fill_null(True)
 
 
 def _plain(name: str) -> str:
@@ -231,7 +239,7 @@ def _data_rows(
         if lines.number > previous + 1 and _swallowed_rows(cells, separator, width):
             raise InputError(f"a quote opened on line {previous + 1} is not closed there.")
         previous = lines.number
-        if not any(map(str.strip, cells)) or cells[0].startswith("#") or cells == header:
+        if not any(map(str.strip, cells)) or _COMMENT.match(cells[0]) or cells == header:
             continue
         fault = None
         if len(cells) != width:
