@@ -1,5 +1,106 @@
 """Commands that run flows and report health."""
 
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from flarepipe import times
+from flarepipe.cli.common import open_store, time_option
+from flarepipe.errors import FlarepipeError, InputError
+
+if TYPE_CHECKING:
+    from flarepipe.flows.live import Issued
+
 app = typer.Typer()
+
+
+@app.command()
+def run(
+    at: Annotated[datetime | None, time_option("The issue time. Default: this hour.")] = None,
+) -> None:
+    """Today's job, as a Prefect flow: fetch what is new, forecast, verify, publish."""
+    if at and at > times.now():
+        raise InputError("--at lies in the future.")
+    open_store()  # a mistake in the settings need not wait for Prefect to start
+    _start_prefect()
+    from flarepipe.flows.live import daily
+
+    _report(daily(at, return_state=True).result())
+
+
+@app.command()
+def demo(
+    archive: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Replay real files, not a synthetic Sun.")
+    ] = None,
+    start: Annotated[datetime | None, time_option("The first day.")] = None,
+    end: Annotated[datetime | None, time_option("The day of the last forecast.")] = None,
+) -> None:
+    """The whole pipeline offline, with a store of its own in ./flarepipe-demo."""
+    from flarepipe.replay.demo import plan_demo
+
+    plan = plan_demo(archive, start, end)
+    _start_prefect()
+    from flarepipe.flows.demo import run_demo
+
+    _report(run_demo(plan))
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Of the embedded server.")] = 4200,
+) -> None:
+    """Run the schedules here, with an embedded Prefect server unless PREFECT_API_URL is set."""
+    store, settings = open_store()
+    from flarepipe.flows.serve import serve
+
+    serve(store, settings, port)
+
+
+@app.command()
+def deploy() -> None:
+    """Create the work pools and register the deployments at PREFECT_API_URL."""
+    store, _ = open_store()
+    from flarepipe.console import say
+    from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
+
+    say(f"Registered for {store.home}: {', '.join(deploy(store))}")
+    for pool in CPU_POOL, GPU_POOL:
+        say(f"Start a worker with: prefect worker start --pool {pool}")
+
+
+@app.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+) -> None:
+    """Report the health of data, labels, model and forecasts. Exits with 1 when unhealthy."""
+    from flarepipe.console import say
+    from flarepipe.health import check_health
+
+    health = check_health(*open_store())
+    say(health.model_dump_json(indent=1) if as_json else health.text())
+    raise typer.Exit(0 if health.healthy else 1)
+
+
+def _start_prefect() -> None:
+    # The steps report themselves. Prefect's own log still goes to its server.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from flarepipe.flows.steps import check_server
+
+    check_server()
+
+
+def _report(issued: "Issued") -> None:
+    from flarepipe.console import notice, say
+    from flarepipe.forecast.table import print_forecast
+
+    print_forecast(issued.forecast)
+    if issued.page:
+        say(f"The page is at {issued.page}")
+    for warning in issued.warnings:
+        notice(f"Warning: {warning}")
+    if issued.problems:
+        raise FlarepipeError(f"The forecast is issued, but degraded. {'; '.join(issued.problems)}")

@@ -1,0 +1,1 @@
+"""`prefect.yaml`: the flows' schedules, pools and limits."""

@@ -1,0 +1,64 @@
+# Register with `flarepipe deploy`, which also creates the pools and queues named here.
+name: flarepipe
+prefect-version: 3.10.0
+
+# Workers have flarepipe installed, so there is no code to pull.
+pull: []
+
+definitions:
+  live: &live
+    name: flarepipe-cpu
+    work_queue_name: live
+  bulk: &bulk
+    name: flarepipe-cpu
+    work_queue_name: bulk
+
+deployments:
+  - name: flarepipe
+    description: Fetch new near-real-time records and flares.
+    entrypoint: flarepipe.flows.live.ingest
+    work_pool: *live
+    schedules:
+      - cron: "15,45 * * * *"
+        timezone: UTC
+    concurrency_limit:
+      limit: 1
+      collision_strategy: CANCEL_NEW
+
+  # No limit: a run that hangs or dies must not hold up the next day's.
+  - name: flarepipe
+    description: Fetch, forecast for the scheduled time, verify and publish.
+    entrypoint: flarepipe.flows.live.daily
+    work_pool: *live
+    schedules:
+      - cron: "0 0 * * *"
+        timezone: UTC
+
+  - name: flarepipe
+    description: Fetch a past period, month by month.
+    entrypoint: flarepipe.flows.history.backfill
+    work_pool: *bulk
+
+  - name: flarepipe
+    description: Build or update the labelled windows.
+    entrypoint: flarepipe.flows.history.dataset
+    work_pool: *bulk
+
+  - name: flarepipe
+    description: Fetch the past year's definitive records and flares, and update the dataset.
+    entrypoint: flarepipe.flows.history.refresh
+    work_pool: *bulk
+    schedules:
+      - cron: "0 2 * * 0"
+        timezone: UTC
+
+  - name: flarepipe
+    description: Train a model, and put it in service if it passes the gate.
+    entrypoint: flarepipe.flows.retraining.retrain
+    parameters:
+      require_gpu: true
+    work_pool:
+      name: flarepipe-gpu
+    schedules:
+      - cron: "0 6 * * 0"
+        timezone: UTC

@@ -1,0 +1,39 @@
+"""The whole pipeline offline: the real flows and clients, against the replay server."""
+
+import os
+from datetime import timedelta
+
+from flarepipe.console import say
+from flarepipe.replay import Replay
+from flarepipe.replay.demo import DemoPlan
+from flarepipe.store import Store
+
+from .history import backfill, dataset
+from .live import Issued, daily
+from .retraining import SKIPPED, retrain
+
+#: The last days each get a forecast, so that the earlier ones can be verified.
+FORECAST_DAYS = 3
+
+
+def run_demo(plan: DemoPlan) -> Issued:
+    """Fetch the period, train on all but its last days, and forecast those."""
+    store = Store(str(plan.home), synthetic=plan.sun.synthetic)
+    store.create()
+    what = "a SYNTHETIC Sun" if store.synthetic else "real records"
+    say(f"Replaying {what}, {plan.start:%F} to {plan.end:%F}, into {store.home}")
+
+    issue_times = [plan.end - timedelta(days=days) for days in reversed(range(FORECAST_DAYS))]
+    with Replay(plan.sun, now=plan.end) as replay:
+        # The demo's alerts must not reach the people whom real ones do.
+        own = {"FLAREPIPE_HOME": store.home, "FLAREPIPE_NOTIFY_BLOCK": "off"}
+        os.environ.update(replay.environment | own)
+        backfill(plan.start, plan.end)
+        dataset()
+        trained = retrain(issue_times[0] - timedelta(days=1), promote=True, return_state=True)
+        if trained.name == SKIPPED:
+            say(f"No model was trained, so the bundled one serves. {trained.message}")
+        else:
+            say(f"Trained model {trained.result().card.id}.")
+        runs = [daily(at, return_state=True).result() for at in issue_times]
+    return runs[-1]

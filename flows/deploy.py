@@ -1,0 +1,107 @@
+"""Creating the work pools and registering `prefect.yaml` with a Prefect server."""
+
+from datetime import timedelta
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from prefect import get_client
+from prefect.automations import Automation
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, StateType
+from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.events.actions import ChangeFlowRunState
+from prefect.events.schemas.automations import EventTrigger, Posture
+from prefect.exceptions import ObjectNotFound
+from prefect.flows import load_flow_from_entrypoint
+from prefect.schedules import Cron
+from prefect.settings import get_current_settings
+from prefect.utilities.asyncutils import run_coro_as_sync
+from prefect.workers.process import ProcessWorker
+
+from flarepipe.errors import InputError
+from flarepipe.store import Store
+
+from . import TELEMETRY_OFF
+from .steps import check_server
+
+CPU_POOL, GPU_POOL = "flarepipe-cpu", "flarepipe-gpu"
+HEARTBEAT_SECONDS = 30
+_REAPER = "flarepipe: mark silent runs as crashed"
+
+
+def deploy(store: Store, *, require_gpu: bool = True) -> list[str]:
+    """Create or update everything, for runs on the given store. Returns the deployments' names."""
+    if not get_current_settings().api.url:
+        raise InputError("Set PREFECT_API_URL to your Prefect server, or use `flarepipe serve`.")
+    check_server()
+    run_coro_as_sync(_create_pools())
+    environment = TELEMETRY_OFF | {
+        "FLAREPIPE_HOME": store.home,
+        "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_SECONDS),
+    }
+    project = yaml.safe_load(files("flarepipe.deployments").joinpath("prefect.yaml").read_text())
+    names = []
+    for entry in project["deployments"]:
+        if "require_gpu" in entry.get("parameters", {}):
+            entry["parameters"]["require_gpu"] = require_gpu
+        deployment = _deployment(entry, environment)
+        deployment.apply()
+        names.append(deployment.full_name)
+    _reap_silent_runs()
+    return names
+
+
+async def _create_pools() -> None:
+    template = ProcessWorker.get_default_base_job_template()
+    async with get_client() as client:
+        for name, limit in (CPU_POOL, None), (GPU_POOL, 1):
+            pool = WorkPoolCreate(
+                name=name, type="process", base_job_template=template, concurrency_limit=limit
+            )
+            await client.create_work_pool(pool, overwrite=True)
+        # Long jobs take turns in a queue of their own, so that forecasts never wait for them.
+        for name, priority, limit in ("live", 1, None), ("bulk", 2, 1):
+            try:
+                await client.read_work_queue_by_name(name, CPU_POOL)
+            except ObjectNotFound:
+                await client.create_work_queue(
+                    name, priority=priority, concurrency_limit=limit, work_pool_name=CPU_POOL
+                )
+
+
+def _deployment(entry: dict[str, Any], environment: dict[str, str]) -> RunnerDeployment:
+    limit = entry.get("concurrency_limit")
+    return RunnerDeployment.from_flow(
+        load_flow_from_entrypoint(entry["entrypoint"]),
+        name=entry["name"],
+        description=entry["description"],
+        parameters=entry.get("parameters"),
+        schedules=[Cron(s["cron"], timezone=s["timezone"]) for s in entry.get("schedules", [])],
+        concurrency_limit=ConcurrencyLimitConfig(**limit) if limit else None,
+        work_pool_name=entry["work_pool"]["name"],
+        work_queue_name=entry["work_pool"].get("work_queue_name"),
+        job_variables={"env": environment},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+def _reap_silent_runs() -> None:
+    """A run whose host died stays Running, and would hold its pool's only slot for ever."""
+    try:
+        Automation.read(name=_REAPER)
+    except ValueError:
+        trigger = EventTrigger(
+            after={"prefect.flow-run.heartbeat"},
+            expect={"prefect.flow-run.*"},
+            match={"prefect.resource.id": "prefect.flow-run.*"},
+            match_related={
+                "prefect.resource.role": "work-pool",
+                "prefect.resource.name": "flarepipe-*",
+            },
+            for_each={"prefect.resource.id"},
+            posture=Posture.Proactive,
+            within=timedelta(seconds=4 * HEARTBEAT_SECONDS),
+        )
+        crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its heartbeats stopped.")
+        Automation(name=_REAPER, trigger=trigger, actions=[crash]).create()

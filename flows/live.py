@@ -1,0 +1,79 @@
+"""Flows that follow the Sun as it is now: frequent ingest, and the daily forecast."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+from prefect.runtime import flow_run
+from prefect.states import State
+
+from flarepipe import times
+from flarepipe.alerts import flare_alerts, forecast_problems
+from flarepipe.flares.fetch import fetch_flares
+from flarepipe.flares.regions import fetch_swpc_regions
+from flarepipe.forecast.inputs import RECORD_DAYS
+from flarepipe.forecast.issue import issue_forecast
+from flarepipe.forecast.schema import GAP
+from flarepipe.model.history import HISTORY_DAYS
+from flarepipe.settings import Settings
+from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.store import Store
+
+from . import artifacts
+from .notify import notify
+from .steps import finished, open_store, pipeline, step, surviving
+
+
+@dataclass
+class Issued:
+    forecast: pl.DataFrame
+    #: Where the page is; None if it could not be written.
+    page: str | None
+    #: What made this forecast, or its publication, worse than usual.
+    problems: list[str]
+    #: Failures that did not, such as that of one flare service among three.
+    warnings: list[str]
+
+
+@pipeline
+def ingest() -> State:
+    """Fetch new near-real-time records and flares."""
+    problems, warnings = _fetch(*open_store(), times.now())
+    return finished(problems + warnings)
+
+
+@pipeline
+def daily(at: datetime | None = None) -> State:
+    """Fetch, forecast, verify and publish. The issue time is the hour the run was due."""
+    store, settings = open_store()
+    due = flow_run.scheduled_start_time.replace(minute=0, second=0, microsecond=0)
+    issue_time = times.from_seconds(times.as_utc(at or due).timestamp())
+
+    problems, warnings = _fetch(store, settings, issue_time)
+    forecast = step("Forecast", lambda: issue_forecast(store, settings, issue_time))
+    problems += forecast_problems(forecast)
+    page = None
+
+    artifacts.forecast(forecast, problems + warnings)
+    with surviving(problems):
+        if problems:
+            notify(settings, "degraded forecast", "\n".join(problems))
+        if raised := flare_alerts(forecast, settings):
+            notify(settings, "flare alert", "\n".join(raised))
+    return finished(problems + warnings, Issued(forecast, page, problems, warnings))
+
+
+def _fetch(store: Store, settings: Settings, until: datetime) -> tuple[list[str], list[str]]:
+    """Fetch what a forecast needs. Returns the failures of JSOC and the store, and the others."""
+    problems: list[str] = []
+    warnings: list[str] = []
+    with surviving(problems):
+        since = until - timedelta(days=RECORD_DAYS)
+        step("Fetch SHARP records", lambda: fetch_recent(store, settings, since, until))
+    with surviving(warnings):
+        step("Fetch SWPC's regions", lambda: fetch_swpc_regions(store, settings))
+    with surviving(problems):
+        first = until - GAP - timedelta(days=HISTORY_DAYS)
+        flares = step("Fetch flares", lambda: fetch_flares(store, settings, first, until))
+        warnings += flares.failures.values()
+    return problems, warnings

@@ -1,0 +1,33 @@
+"""The flow that trains a model, on the GPU pool where there is one."""
+
+from datetime import datetime
+
+from prefect.states import Completed, State
+
+from flarepipe import times
+from flarepipe.errors import NotEnoughDataError
+from flarepipe.training.train import train
+
+from . import artifacts
+from .steps import finished, open_store, pipeline, step
+
+SKIPPED = "Skipped"
+
+
+@pipeline
+def retrain(
+    until: datetime | None = None, promote: bool = False, require_gpu: bool = False
+) -> State:
+    """Train on what was known before until. The gate decides on service, unless promote is set."""
+    store, settings = open_store()
+    until = until and times.as_utc(until)
+    try:
+        result = step(
+            "Train",
+            lambda: train(store, settings, until=until, promote=promote, require_gpu=require_gpu),
+        )
+    except NotEnoughDataError as error:
+        # Usual on a young store, where the bundled model goes on serving.
+        return Completed(name=SKIPPED, message=str(error))
+    artifacts.training(result.card, result.decision)
+    return finished([], result)

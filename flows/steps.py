@@ -1,0 +1,102 @@
+"""Running the library's stages as Prefect flows and tasks.
+
+A FlarepipeError becomes a failed state that carries its message. Left to Prefect it would be
+logged with a traceback, whose chained errors can quote a URL.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Flow, get_client, task
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import deployment
+from prefect.states import Completed, Failed, State
+
+from flarepipe.console import notice
+from flarepipe.errors import FlarepipeError, InputError, SourceError
+from flarepipe.redact import redact
+from flarepipe.settings import Settings, load_settings
+from flarepipe.store import Store
+
+from .notify import notify_of_failure
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DEGRADED = "Degraded"
+
+
+def pipeline(function: Callable[P, T]) -> Flow[P, T]:
+    """Make a flow, named after the function, that notifies when it fails."""
+    hooks: list[Any] = [notify_of_failure]
+    return Flow(
+        _failing_cleanly(function), name=function.__name__, on_failure=hooks, on_crashed=hooks
+    )
+
+
+def step(name: str, work: Callable[[], T], *, retry_after: list[float] | None = None) -> T:
+    """Run a stage as a task. ``retry_after`` gives the seconds before each further try."""
+    notice(f"{name}…")
+
+    # A closure has no inputs for Prefect to hash, copy or store.
+    @task(
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(retry_after or []),
+        retry_delay_seconds=retry_after,
+    )
+    @_failing_cleanly
+    def stage() -> T:
+        return work()
+
+    return stage(return_state=True).result()
+
+
+@contextmanager
+def surviving(problems: list[str]) -> Iterator[None]:
+    """Note a step's failure, whatever it is, and go on with the flow."""
+    try:
+        yield
+    except FlarepipeError as error:
+        problems.append(str(error))
+    except Exception as error:  # a bug in one stage must not cost the day's forecast
+        problems.append(f"Unexpected {type(error).__name__}: {redact(str(error))}")
+
+
+def finished(problems: list[str], result: Any = None) -> State:
+    """The end of a run that did its job, perhaps with less than it should have had."""
+    if problems:
+        return Completed(name=DEGRADED, message="\n".join(problems), data=result)
+    return Completed(data=result)
+
+
+def open_store() -> tuple[Store, Settings]:
+    settings = load_settings()
+    if deployment.id and "://" not in settings.home and not Path(settings.home).is_absolute():
+        raise InputError(
+            "A worker runs flows in a temporary folder, so FLAREPIPE_HOME must be an absolute "
+            "path or an S3 address. `flarepipe deploy` sets it."
+        )
+    return Store(settings.home), settings
+
+
+def check_server() -> None:
+    """Fail with one message if the configured Prefect server does not answer."""
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise SourceError(redact(f"No Prefect server answers at {client.api_url}: {error}"))
+
+
+def _failing_cleanly(function: Callable[P, T]) -> Callable[P, T]:
+    @wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except FlarepipeError as error:
+            return Failed(message=str(error), data=type(error)(str(error)))
+
+    return guarded
