@@ -1,0 +1,1 @@
+"""Backtests: past forecasts through the live code path, and their scores."""

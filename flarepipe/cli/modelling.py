@@ -1,5 +1,163 @@
-"""Commands for datasets, models and forecasts."""
+"""Commands that build datasets, and train and manage models."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flarepipe.cli.common import open_store, time_option
+from flarepipe.errors import NotEnoughDataError
+
+if TYPE_CHECKING:
+    from flarepipe.model.registry import Decision
+
 app = typer.Typer()
+models = typer.Typer()
+app.add_typer(models, name="models")
+
+
+@app.command()
+def dataset(
+    name: Annotated[str, typer.Option(help="The dataset's folder under datasets/.")] = "default",
+    nrt: Annotated[bool, typer.Option("--nrt", help="Use the near-real-time series.")] = False,
+    parameters: Annotated[
+        str | None, typer.Option(help="JSOC names with commas, or 'all' for the paper's 25.")
+    ] = None,
+) -> None:
+    """Build or update the labeled windows."""
+    from flarepipe import console
+    from flarepipe.dataset.build import build_dataset
+    from flarepipe.dataset.sheet import LABELS, SYNTHETIC_NOTICE
+    from flarepipe.dataset.spec import DatasetSpec
+
+    store, settings = open_store()
+    spec = DatasetSpec.from_settings(
+        settings,
+        series="nrt" if nrt else None,
+        parameters=parameters and parameters.replace(",", " ").split(),
+    )
+    sheet = build_dataset(store, spec, name)
+    if not sheet.windows:
+        raise NotEnoughDataError(
+            f"{sheet.why_empty()} FLAREPIPE_PARAMETERS chooses the parameters."
+        )
+    if sheet.synthetic:
+        console.say(SYNTHETIC_NOTICE)
+    title = (
+        f"{sheet.windows:,} windows in {store.dataset(name).location()} ({spec.flux_scale} scale)"
+    )
+    console.print_table(title, ["Horizon", "Year", *LABELS], sheet.label_rows())
+    for line in sheet.losses():
+        console.say(line)
+    if sheet.unlabelled_months:
+        console.say(f"Months with unknown labels: {len(sheet.unlabelled_months)}; see datasheet.md")
+
+
+@app.command()
+def train(
+    until: Annotated[datetime | None, time_option("Use only what was known before this.")] = None,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="Put the model in service without the gate.")
+    ] = False,
+    dataset: Annotated[str, typer.Option(help="The dataset to train on.")] = "default",
+    configuration: Annotated[str, typer.Option(help="'service' or 'paper'.")] = "service",
+    seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
+    require_gpu: Annotated[
+        bool, typer.Option("--require-gpu", help="Fail rather than train on the CPU.")
+    ] = False,
+) -> None:
+    """Train and register a model, and let the gate decide on it."""
+    from flarepipe import console
+    from flarepipe.training.train import train as run
+
+    result = run(
+        *open_store(),
+        until=until,
+        promote=promote,
+        dataset=dataset,
+        configuration=configuration,
+        seed=seed,
+        require_gpu=require_gpu,
+    )
+    for heading, value in result.card.facts():
+        console.say(f"{heading}: {value}")
+    _say_decision(result.decision)
+
+
+@models.callback(invoke_without_command=True)
+def manage_models(context: typer.Context) -> None:
+    """List, show, promote or roll back models."""
+    if context.invoked_subcommand is None:
+        list_models()
+
+
+@models.command("list")
+def list_models() -> None:
+    """List the models, and the last decision on each."""
+    from flarepipe import console
+    from flarepipe.model import registry
+
+    store, _ = open_store()
+    bundled, serving = registry.bundled_card(), registry.serving_card(store)
+    cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
+    reasons = {bundled.id: "Bundled with flarepipe."}
+    reasons |= {d.model_id: d.reason for d in registry.read_service(store).decisions}
+    console.print_table(
+        "Models (* is in service)",
+        ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
+        (
+            [
+                "*" if card.id == serving.id else "",
+                card.id,
+                f"{card.train_start:%Y-%m-%d} to {card.train_end:%Y-%m-%d}",
+                f"{card.windows:,}{' synthetic' if card.synthetic else ''}",
+                card.spec.flux_scale,
+                reasons.get(card.id),
+            ]
+            for card in cards.values()
+        ),
+    )
+
+
+@models.command()
+def show(model_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None) -> None:
+    """Print a model's card and the decisions on it. Default: the model in service."""
+    from flarepipe import console
+    from flarepipe.model import registry
+
+    store, _ = open_store()
+    card = registry.read_card(store, model_id) if model_id else registry.serving_card(store)
+    for heading, value in card.facts():
+        console.say(f"{heading}: {value}")
+    for decision in registry.read_service(store).decisions:
+        if decision.model_id == card.id:
+            _say_decision(decision)
+
+
+@models.command()
+def promote(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Put a model in service."""
+    from flarepipe.model import registry
+
+    store, settings = open_store()
+    _say_decision(registry.promote(store, model_id, settings.flux_scale))
+
+
+@models.command()
+def rollback() -> None:
+    """Return to the model that served before the present one."""
+    from flarepipe.model import registry
+
+    _say_decision(registry.roll_back(open_store()[0]))
+
+
+def _say_decision(decision: "Decision") -> None:
+    from flarepipe.console import say
+
+    verdict = "put in service" if decision.promoted else "not put in service"
+    say(f"{decision.time:%Y-%m-%d %H:%M} {decision.model_id} {verdict}. {decision.reason}")
+    for c in decision.comparisons:
+        say(
+            f"  Brier gain over {c.rival}, {c.flare_class}+: {c.gain:+.5f} "
+            f"[{c.low:+.5f}, {c.high:+.5f}], {c.flaring_regions} flaring regions"
+        )

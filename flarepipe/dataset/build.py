@@ -15,6 +15,7 @@ from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, label_co
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, assemble_sheet, write_sheet
 from flarepipe.dataset.spec import SLOTS_PER_HOUR, DatasetSpec
 from flarepipe.dataset.windows import (
+    count_records,
     cut_windows,
     describe_patches,
     good_records,
@@ -131,15 +132,18 @@ def _build_month(
     span = _record_span(month, spec)
     records = read_records(store, spec.series, *span, columns=record_columns(spec))
     good = good_records(records, spec.parameters)
-    windows = cut_windows(good, _candidates(records, spec, month), spec)
-    enough = windows.rows["n_records"].to_numpy() >= spec.min_records
-    lacking = np.isnan(windows.values[:, :, -1]) & enough
-    kept = enough & ~lacking.any(axis=0)
+    candidates = _candidates(records, spec, month)
+    counts = pl.Series("n_records", count_records(good, candidates, spec), pl.Int16)
+    rows = candidates.with_columns(counts).filter(pl.col("n_records") >= spec.min_records)
+    values = cut_windows(good, rows, spec)
+    lacking = np.isnan(values[:, :, -1])
+    if (incomplete := lacking.any(axis=0)).any():
+        rows, values = rows.filter(~incomplete), values.compress(~incomplete, axis=1)
 
-    rows = describe_patches(windows.rows.filter(kept), good, spec)
+    rows = describe_patches(rows, good, spec)
     rows = rows.with_columns(label_ars=eventual_numbers(rows, records, "obs_end"))
     rows = rows.hstack(label_columns(rows, catalogue, spec))
-    series = [pl.Series(n, v[kept]) for n, v in zip(spec.parameters, windows.values, strict=True)]
+    series = [pl.Series(*named) for named in zip(spec.parameters, values, strict=True)]
 
     in_month = pl.col("time").is_between(*times.month_bounds(month), closed="left")
     stored, usable = (frame.select(in_month.sum()).item() for frame in (records, good))
@@ -148,8 +152,8 @@ def _build_month(
         "records": stored,
         "poor_records": stored - usable,
         "filled_slots": int((spec.steps - rows["n_records"].cast(pl.Int64)).sum()),
-        "too_few_records": int((~enough).sum()),
-        "missing_parameter": int((enough & ~kept).sum()),
+        "too_few_records": candidates.height - len(incomplete),
+        "missing_parameter": int(incomplete.sum()),
         "missing_by_parameter": {
             name: int(n) for name, n in zip(spec.parameters, lacking.sum(axis=1), strict=True) if n
         },

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.parameters import Series
 
-CLASS_FLUX = {"C": 1e-6, "M": 1e-5, "X": 1e-4}
+CLASS_FLUX = {letter: LETTER_FLUX[letter] for letter in "CMX"}
 # A list that reaches C1.0 on either flux scale counts as holding every flare: weaker ones
 # drown in the background whenever the Sun is active.
 COMPLETE_FLUX = 1.5e-6

@@ -93,6 +93,5 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
         # A list of M and X flares names an M flare when it has one, but cannot tell C from Q.
         certain = result.known[:, 0] | (result.exceeded() == 1).any(axis=1)
         flux = pl.when(pl.Series(certain)).then(pl.Series(result.flux))
-        letter = pl.when(flux == 0).then(pl.lit("Q")).when(flux > 0).then(class_letter(flux))
-        columns |= {f"label_{hours}h": letter.cast(pl.String), f"peak_flux_{hours}h": flux}
+        columns |= {f"label_{hours}h": class_letter(flux), f"peak_flux_{hours}h": flux}
     return pl.select(**columns)

@@ -97,7 +97,7 @@ def _read(store: Store, name: str, where: pl.Expr) -> Dataset:
     files = folder.files(".parquet")
     sheet = read_sheet(store, name)
     if not sheet.windows:
-        raise NotEnoughDataError(f"The dataset {name!r} has no windows. {sheet.losses()[-1]}.")
+        raise NotEnoughDataError(sheet.why_empty())
     incomplete = NotEnoughDataError(
         f"{folder.location()} lacks some of its windows. Run `flarepipe dataset` to restore them."
     )

@@ -65,6 +65,9 @@ class DataSheet(BaseModel):
             f"{_share(self.missing_parameter, candidates)}{f' ({lacking})' if lacking else ''}",
         ]
 
+    def why_empty(self) -> str:
+        return f"The dataset {self.name!r} has no windows. {'. '.join(self.losses()[2:])}."
+
     def markdown(self) -> str:
         attribution = [[year, f"{share:.1%}"] for year, share in self.attributed_share.items()]
         sections = [

@@ -6,7 +6,6 @@ it. JSOC's 00:00 TAI record, observed at 23:59:23 UTC, is thus the last of a win
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -17,14 +16,6 @@ from flarepipe.sharp.records import GOOD_QUALITY, UTC_TIME
 LIMB_DEGREES = 70
 BEYOND_LIMB = (pl.col("longitude").abs() > LIMB_DEGREES).fill_null(False)
 _SLOT_MICROSECONDS = SLOT_SECONDS * 1_000_000
-
-
-@dataclass(frozen=True)
-class Windows:
-    #: The requested rows, in order, with `n_records`: how many slots held a good record.
-    rows: pl.DataFrame
-    #: Parameters × rows × steps. A series with too few values in its window is all NaN.
-    values: np.ndarray
 
 
 def record_columns(spec: DatasetSpec) -> list[str]:
@@ -46,13 +37,15 @@ def good_records(records: pl.DataFrame, parameters: Sequence[str]) -> pl.DataFra
     return records.filter(GOOD_QUALITY & measured)
 
 
-def describe_patches(rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpec) -> pl.DataFrame:
-    """Add each patch's NOAA numbers and position, as last recorded inside its window."""
+def describe_patches(
+    rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpec, *, at: str = "obs_end"
+) -> pl.DataFrame:
+    """Add each patch's NOAA numbers and position, as last recorded in the window ending ``at``."""
     for columns in ["noaa_ars"], ["latitude", "longitude"]:
         known = records.select("harpnum", "time", *columns).drop_nulls()
         rows = rows.join_asof(
             known,
-            left_on="obs_end",
+            left_on=at,
             right_on="time",
             by="harpnum",
             tolerance=f"{spec.steps * SLOT_SECONDS - 1}s",
@@ -61,11 +54,18 @@ def describe_patches(rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpe
     return rows
 
 
-def cut_windows(records: pl.DataFrame, rows: pl.DataFrame, spec: DatasetSpec) -> Windows:
-    """Cut a window for each ``harpnum`` and ``obs_end`` in ``rows``.
+def count_records(records: pl.DataFrame, rows: pl.DataFrame, spec: DatasetSpec) -> np.ndarray:
+    """How many slots of each row's window hold one of the records."""
+    record_at, window_end, size = _lay_out(records, rows, spec.steps)
+    return _counts(record_at, size, window_end, spec.steps)
+
+
+def cut_windows(records: pl.DataFrame, rows: pl.DataFrame, spec: DatasetSpec) -> np.ndarray:
+    """Parameters × rows × steps, for each ``harpnum`` and ``obs_end`` in ``rows``.
 
     ``records`` are good records, sorted by HARP and time. Gaps are interpolated linearly between
-    the window's own records, and the nearest record is repeated at its edges.
+    the window's own records, and the nearest record is repeated at its edges. A series with too
+    few values in its window is all NaN.
     """
     record_at, window_end, size = _lay_out(records, rows, spec.steps)
     slots = window_end[:, None] + np.arange(1 - spec.steps, 1)
@@ -79,8 +79,7 @@ def cut_windows(records: pl.DataFrame, rows: pl.DataFrame, spec: DatasetSpec) ->
         series = gaps[pattern].interpolate(column[finite])
         np.take(series, gaps[pattern].inside, out=values[index], mode="clip")
         values[index, gaps[pattern].counts < spec.min_records] = np.nan
-    counts = _counts(record_at, size, slots)
-    return Windows(rows.with_columns(n_records=pl.Series(counts, dtype=pl.Int16)), values)
+    return values
 
 
 def _lay_out(
@@ -104,11 +103,11 @@ def _lay_out(
     return place[: records.height], place[records.height :], int(advance.sum()) + 1
 
 
-def _counts(present: np.ndarray, size: int, slots: np.ndarray) -> np.ndarray:
+def _counts(present: np.ndarray, size: int, window_end: np.ndarray, steps: int) -> np.ndarray:
     filled = np.zeros(size, bool)
     filled[present] = True
     total = np.cumsum(filled)
-    return total[slots[:, -1]] - total[slots[:, 0] - 1]
+    return total[window_end] - total[window_end - steps]
 
 
 class _Gaps:
@@ -116,7 +115,7 @@ class _Gaps:
 
     def __init__(self, present: np.ndarray, size: int, slots: np.ndarray) -> None:
         self.present, self.size = present, size
-        self.counts = _counts(present, size, slots)
+        self.counts = _counts(present, size, slots[:, -1], slots.shape[1])
         axis = np.arange(size)
         padded = np.concatenate([[0], present, [size - 1]])
         before = padded[np.searchsorted(present, axis, side="right")]

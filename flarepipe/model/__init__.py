@@ -1,0 +1,1 @@
+"""A trained model: its inputs, its card, its predictions and its place in the store."""

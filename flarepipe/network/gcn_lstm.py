@@ -20,6 +20,10 @@ class EncoderConfig:
     #: The first LSTM reads means of this many consecutive steps.
     pooled_steps: int = 1
 
+    def usable_steps(self, steps: int) -> int:
+        """The newest steps that divide evenly into sub-windows: all of the usual 60."""
+        return steps - steps % (self.sub_windows * self.pooled_steps)
+
 
 PAPER = EncoderConfig()
 
@@ -83,6 +87,7 @@ class SubWindows:
 def cut_sub_windows(windows: Tensor, config: EncoderConfig) -> SubWindows:
     # Correlations of slowly varying series drown in the rounding of half precision.
     with torch.autocast(windows.device.type, enabled=False):
+        windows = windows[..., -config.usable_steps(windows.shape[2]) :]
         series = windows.unflatten(2, (config.sub_windows, -1)).transpose(1, 2).flatten(0, 1)
         sequence = series.permute(2, 0, 1).contiguous()
         if config.pooled_steps > 1:
@@ -99,12 +104,10 @@ class GcnLstm(nn.Module):
 
     def __init__(self, parameters: int, steps: int, config: EncoderConfig = PAPER) -> None:
         super().__init__()
-        if steps % (config.sub_windows * config.pooled_steps):
-            raise ValueError(f"{steps} steps do not divide into {config.sub_windows} sub-windows")
         self.config = config
         units = config.lstm_units
         if config.graph_embedding:
-            self.graph = GraphEmbedding(steps // config.sub_windows, config)
+            self.graph = GraphEmbedding(config.usable_steps(steps) // config.sub_windows, config)
         self.local = nn.LSTM(parameters, units)
         self.across = nn.LSTM(units + config.graph_embedding, units)
 

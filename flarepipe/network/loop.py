@@ -1,7 +1,8 @@
 """One training loop for the CPU and for CUDA."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -41,6 +42,20 @@ class Progress:
 
 def choose_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small networks, whose operations are too short to share between cores.
+
+    Threads that wait for each other also slow down tenfold once another process takes a core.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

@@ -1,0 +1,1 @@
+"""Training a model, and deciding whether it goes into service."""

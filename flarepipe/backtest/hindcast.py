@@ -1,0 +1,70 @@
+"""The forecasts that a model would have issued, with its baselines' and what then happened."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.forecast.inputs import catalogue_for, gather_in_batches
+from flarepipe.forecast.outcomes import add_outcomes
+from flarepipe.forecast.rows import forecast_rows
+from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.model.card import Card
+from flarepipe.model.predictor import Predictor
+from flarepipe.model.registry import WEIGHTS
+from flarepipe.store import Store
+
+MAX_ISSUES = 200_000
+
+
+def backtest(
+    store: Store, card: Card, start: datetime, end: datetime, *, every: timedelta
+) -> pl.DataFrame:
+    """Hindcasts from ``start`` to just before ``end``, which the model must not have seen."""
+    if start >= end:
+        raise InputError("The end must be after the start; it is excluded.")
+    if (count := -((start - end) // every)) > MAX_ISSUES:
+        raise InputError(f"That is {count:,} forecasts, and the limit is {MAX_ISSUES:,}.")
+    issue_times = [start + every * index for index in range(count)]
+    if card.trained_on(start, issue_times[-1] + timedelta(hours=card.spec.horizons_hours[-1])):
+        raise InputError(
+            f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
+            f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later one, "
+            f"or run `flarepipe train --until {start:%Y-%m-%d} --promote`."
+        )
+    forecasts = hindcast(store, card, issue_times)
+    if forecasts["p_m"].null_count() == forecasts.height:
+        raise NotEnoughDataError("The store has neither SHARP records nor flares for this period.")
+    return forecasts
+
+
+def hindcast(
+    store: Store, card: Card, issue_times: Sequence[datetime], *, weights: str = WEIGHTS
+) -> pl.DataFrame:
+    """Forecast rows, plus ``observed_*`` and ``<baseline>_p_*`` columns."""
+    predictor = Predictor.load(store, card, weights)
+    end = issue_times[-1] + timedelta(hours=card.spec.horizons_hours[-1], seconds=1)
+    catalogue = catalogue_for(store, card.spec, issue_times[0], end)
+    parts = []
+    for inputs in gather_in_batches(store, card.spec, issue_times, catalogue):
+        prediction, baselines = predictor.predict(inputs), predictor.predict_baselines(inputs)
+        rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, beside=baselines)
+        parts.append(add_outcomes(store, rows, catalogue))
+    return with_thresholds(pl.concat(parts), card)
+
+
+def with_thresholds(forecasts: pl.DataFrame, card: Card) -> pl.DataFrame:
+    """Add what was fixed in training: ``climatology_p_*``, and ``hss_threshold_*``."""
+    columns = [f"climatology_{name}" for name in PROBABILITIES]
+    columns += [f"hss_threshold_{letter}" for letter in "cmx"]
+    fixed = pl.DataFrame(
+        [
+            (scope, hours, *thresholds.base_rate[index], *thresholds.hss[index])
+            for scope, thresholds in card.thresholds.items()
+            for index, hours in enumerate(card.spec.horizons_hours)
+        ],
+        [("scope", pl.String), ("horizon_hours", pl.Int32), *((c, pl.Float64) for c in columns)],
+        orient="row",
+    )
+    return forecasts.join(fixed, on=["scope", "horizon_hours"], how="left", maintain_order="left")

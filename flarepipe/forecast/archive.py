@@ -1,0 +1,56 @@
+"""Issued forecasts: a file per issue, written once."""
+
+from datetime import datetime
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.forecast.schema import SCHEMA
+from flarepipe.store import Store
+
+
+def _stem(time: datetime) -> str:
+    return f"{time:%Y%m%dT%H%M%SZ}"
+
+
+def issued_files(store: Store) -> dict[str, datetime]:
+    """Each forecast's file name and issue time, oldest first."""
+    names = store.forecasts.files(".parquet")
+    return {name: times.as_utc(name.partition("_")[0]) for name in names}
+
+
+def read_forecasts(
+    store: Store, start: datetime | None = None, end: datetime | None = None
+) -> pl.DataFrame:
+    """Every stored row with ``start <= issue_time < end``."""
+    frames = (
+        store.forecasts.read_frame(name)
+        for name, time in issued_files(store).items()
+        if (start is None or time >= start) and (end is None or time < end)
+    )
+    return pl.concat([pl.DataFrame(schema=SCHEMA), *(f for f in frames if f is not None)])
+
+
+def latest_forecast(store: Store) -> pl.DataFrame | None:
+    """The forecast with the newest issue time."""
+    names = list(issued_files(store))
+    return store.forecasts.read_frame(names[-1]) if names else None
+
+
+def standing_forecast(store: Store, time: datetime, model_id: str) -> pl.DataFrame | None:
+    """What was issued for this time already: live by any model, or in hindsight by this one."""
+    live = store.forecasts.read_frame(f"{_stem(time)}_live.parquet")
+    if live is not None:
+        return live
+    return store.forecasts.read_frame(f"{_stem(time)}_{model_id}.parquet")
+
+
+def keep_forecast(store: Store, forecast: pl.DataFrame) -> pl.DataFrame:
+    """Store a forecast unless another run got there first, and return the one that stands."""
+    time, model_id, mode = forecast.select("issue_time", "model_id", "mode").row(0)
+    with store.lock("forecasts"):
+        if (standing := standing_forecast(store, time, model_id)) is not None:
+            return standing
+        name = f"{_stem(time)}_{mode if mode == 'live' else model_id}.parquet"
+        store.forecasts.write_frame(name, forecast)
+    return forecast

@@ -1,0 +1,128 @@
+"""All that was known before each issue time: the inputs of live forecasts and backtests alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from flarepipe import times
+from flarepipe.dataset.events import seconds
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.forecast.numbered import add_numbered_regions
+from flarepipe.forecast.patches import IS_STALE, find_patches
+from flarepipe.forecast.schema import GAP, Status
+from flarepipe.model.history import HISTORY_DAYS, REGION_FEATURES, region_history, sun_history
+from flarepipe.parameters import LORENTZ_PARAMETERS, SERIES, Series
+from flarepipe.sharp.records import UTC_TIME
+from flarepipe.store import Store
+
+#: The days of SHARP records that a forecast with a 12-hour window reads.
+RECORD_DAYS = 3
+
+
+@dataclass(frozen=True)
+class Inputs:
+    #: One row per issue time. `fallback` says why the regions tell nothing, where they don't.
+    issues: pl.DataFrame
+    sun_history: np.ndarray
+    #: One row per issue time and region; `issue` is its row in `issues`.
+    regions: pl.DataFrame
+    region_history: np.ndarray
+    #: Windows × parameters × steps in JSOC's units, for the regions whose `fallback` is null.
+    windows: np.ndarray
+
+    @property
+    def has_window(self) -> np.ndarray:
+        return self.regions["fallback"].is_null().to_numpy()
+
+
+def catalogue_for(store: Store, spec: DatasetSpec, first: datetime, end: datetime) -> Catalogue:
+    """The flares up to ``end``, from as far back as a forecast issued at ``first`` looks."""
+    start = first - GAP - timedelta(days=HISTORY_DAYS)
+    return load_catalogue(store, spec.flux_scale, start, end)
+
+
+def gather_in_batches(
+    store: Store, spec: DatasetSpec, issue_times: Sequence[datetime], catalogue: Catalogue
+) -> Iterator[Inputs]:
+    """Inputs for ascending issue times, a quarter of a year at a time to bound memory."""
+    for _, batch in groupby(issue_times, lambda time: (time.year, (time.month - 1) // 3)):
+        yield gather(store, spec, list(batch), catalogue)
+
+
+def gather(
+    store: Store,
+    spec: DatasetSpec,
+    issue_times: Sequence[datetime],
+    catalogue: Catalogue | None = None,
+) -> Inputs:
+    """Inputs for ascending issue times. Each depends only on what was observed by its cutoff."""
+    catalogue = catalogue or catalogue_for(store, spec, issue_times[0], issue_times[-1])
+    issues = pl.DataFrame({"issue_time": issue_times}, {"issue_time": UTC_TIME})
+    archive_only = not set(spec.parameters).isdisjoint(LORENTZ_PARAMETERS)
+    usable: Sequence[Series] = ["definitive"] if archive_only else SERIES
+    patches = {series: find_patches(store, series, spec, issues) for series in usable}
+    rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
+    rows, spotless = add_numbered_regions(store, rows, issues, catalogue)
+    rows = rows.join(issues.with_row_index("issue"), on="issue_time")
+    rows = rows.sort("issue", "harpnum", pl.col("noaa_ars").list.first(), nulls_last=True)
+
+    with_window = rows.filter(pl.col("fallback").is_null())
+    windows = np.empty((with_window.height, len(spec.parameters), spec.steps), np.float32)
+    for series, found in patches.items():
+        if (chosen := (with_window["series"] == series).to_numpy()).any():
+            windows[chosen] = found.windows(with_window.filter(chosen), spec)
+
+    history = np.empty((rows.height, REGION_FEATURES), np.float32)
+    for series in SERIES:
+        if (chosen := (rows["series"].fill_null(SERIES[0]) == series).to_numpy()).any():
+            part = rows.filter(chosen)
+            history[chosen] = region_history(part, catalogue, series, _cutoff(part))
+    sun, full_history = sun_history(catalogue, _cutoff(issues))
+    issues = _summarise(issues.with_columns(spotless=spotless, full_history=full_history), rows)
+    return Inputs(issues, sun, rows, history, windows)
+
+
+def _cutoff(rows: pl.DataFrame) -> np.ndarray:
+    return seconds(rows["issue_time"]) - GAP // timedelta(hours=1) * times.HOUR_SECONDS
+
+
+def _one_series_per_issue(rows: pl.DataFrame) -> pl.DataFrame:
+    """Near-real-time records where they give a window, else the series that has more to say."""
+    best = (
+        rows.group_by("issue_time", "series")
+        .agg(windows=pl.col("fallback").is_null().any(), data_end=pl.col("data_end").max())
+        .with_columns(live=pl.col("series") == "nrt")
+        .sort("windows", ~IS_STALE, pl.col("live") & ~IS_STALE, "data_end", "live")
+        .unique("issue_time", keep="last")
+    )
+    return rows.join(best, on=["issue_time", "series"], how="semi")
+
+
+def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add whether the patches describe the disk well enough to inform its forecast."""
+    flux = pl.col("flux").cast(pl.Float64).fill_null(1)
+    windowed = flux.filter(pl.col("fallback").is_null()).sum()
+    lacking = flux.filter(pl.col("fallback") == Status.TOO_FEW_RECORDS.value).sum()
+    seen = rows.group_by("issue_time").agg(
+        pl.col("data_end", "series").max(),
+        # Just after an outage every patch is fresh and none has a window. That is no quiet Sun.
+        described=(windowed > 0) & (windowed >= lacking),
+    )
+    fallback = (
+        pl.when(pl.col("described"))
+        .then(None)
+        .when(pl.col("spotless"))
+        .then(pl.lit(Status.NO_REGIONS.value))
+        .when(pl.col("data_end").is_null())
+        .then(pl.lit(Status.NO_SHARP_DATA.value))
+        .when(IS_STALE)
+        .then(pl.lit(Status.STALE.value))
+        .otherwise(pl.lit(Status.TOO_FEW_RECORDS.value))
+    )
+    issues = issues.join(seen, on="issue_time", how="left", maintain_order="left")
+    return issues.select("issue_time", "data_end", "series", "full_history", fallback=fallback)

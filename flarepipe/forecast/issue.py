@@ -1,0 +1,56 @@
+"""Issuing one forecast from the store."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.forecast.archive import keep_forecast, standing_forecast
+from flarepipe.forecast.inputs import gather
+from flarepipe.forecast.rows import forecast_rows
+from flarepipe.model.card import Card
+from flarepipe.model.predictor import Predictor
+from flarepipe.model.registry import card_in_service
+from flarepipe.settings import Settings
+from flarepipe.store import Store
+
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def compute_forecast(store: Store, card: Card, at: datetime) -> pl.DataFrame:
+    """A model's forecast for one issue time, without storing it."""
+    inputs = gather(store, card.spec, [at])
+    prediction = Predictor.load(store, card).predict(inputs)
+    return forecast_rows(inputs, prediction, card, synthetic=store.synthetic, may_be_live=True)
+
+
+def issue_forecast(
+    store: Store, settings: Settings, at: datetime | None = None, *, publish_gaps: bool = True
+) -> pl.DataFrame:
+    """Forecast with the model in service and keep the result. A repeat returns the stored one.
+
+    Without ``publish_gaps``, a forecast that has no data at all is refused: kept, it would stand
+    in the way of a real one for the same time.
+    """
+    at = issue_time(at)
+    card = card_in_service(store, settings.flux_scale)
+    if (standing := standing_forecast(store, at, card.id)) is not None:
+        return standing
+    forecast = compute_forecast(store, card, at)
+    if not publish_gaps and forecast["p_m"].is_null().all():
+        raise NotEnoughDataError(
+            f"{store.home} has neither recent SHARP records nor flares for {at:%Y-%m-%d %H:%M} "
+            "UTC. `flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
+        )
+    return keep_forecast(store, forecast)
+
+
+def issue_time(at: datetime | None) -> datetime:
+    """The given time to the second, or else the start of the present hour."""
+    if at is None:
+        return times.now().replace(minute=0, second=0, microsecond=0)
+    at = times.as_utc(at).replace(microsecond=0)
+    if at > times.now() + _CLOCK_SKEW:
+        raise InputError(f"{at:%Y-%m-%d %H:%M} UTC is in the future; nothing is observed for it.")
+    return at

@@ -1,0 +1,138 @@
+"""Squaring the patches with the regions that SWPC has numbered."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from flarepipe import geometry, times
+from flarepipe.dataset.events import CLASS_FLUX
+from flarepipe.flares.catalogue import Catalogue
+from flarepipe.flares.health import read_health
+from flarepipe.flares.regions import SERVICE, read_swpc_regions
+from flarepipe.forecast.patches import IS_STALE, LISTED_FOR
+from flarepipe.forecast.schema import GAP, Status
+from flarepipe.sharp.ledger import Ledger
+from flarepipe.store import Store
+
+_NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
+_CUTOFF = pl.col("issue_time") - GAP
+_REPORT_DELAY = timedelta(minutes=30)  # SWPC's summary of a day goes out at 00:30 on the next
+
+
+def add_numbered_regions(
+    store: Store, patches: pl.DataFrame, issues: pl.DataFrame, catalogue: Catalogue
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The regions to forecast, and per issue time whether the Sun is known to have none.
+
+    Unnumbered patches take the number of the SWPC region at their position. Stale patches go
+    where a fresh one replaces them, and a region without any patch gets a row of its own.
+    """
+    listed = _listed_regions(store, issues)
+    patches = _drop_superseded(_number_by_position(patches, listed))
+    flaring = _flaring_regions(catalogue, issues)
+    unseen = (
+        pl.concat([listed.filter(pl.col("longitude") <= 90), flaring], how="diagonal_relaxed")
+        .unique(["issue_time", "noaa_ar"], keep="first", maintain_order=True)
+        .join(_numbers(patches), on=["issue_time", "noaa_ar"], how="anti")
+        .select(
+            "issue_time",
+            "latitude",
+            "longitude",
+            noaa_ars=pl.concat_list("noaa_ar"),
+            fallback=pl.lit(Status.NO_SHARP_DATA.value),
+            newly_numbered=False,
+            by_position=False,
+        )
+    )
+    regions = pl.concat([patches, unseen], how="diagonal_relaxed")
+    occupied = set(regions.filter(_NUMBERED)["issue_time"].unique())
+    spotless = [
+        time not in occupied and _both_answered(store, time) for time in issues["issue_time"]
+    ]
+    return regions, pl.Series(spotless, dtype=pl.Boolean)
+
+
+def _numbers(patches: pl.DataFrame) -> pl.DataFrame:
+    return patches.rename({"noaa_ars": "noaa_ar"}).explode("noaa_ar", empty_as_null=False)
+
+
+def _moved(since: str) -> pl.Expr:
+    """The longitude that the Sun has turned a position to by the cutoff."""
+    days = (_CUTOFF - pl.col(since)).dt.total_seconds() / times.DAY_SECONDS
+    speed = pl.col("latitude").map_batches(
+        lambda latitude: pl.Series(geometry.rotation_degrees(latitude.to_numpy(), 1.0)),
+        pl.self_dtype(),
+    )
+    return (pl.col("longitude") + speed * days).cast(pl.Float32).fill_nan(None)
+
+
+def _listed_regions(store: Store, issues: pl.DataFrame) -> pl.DataFrame:
+    """SWPC's newest list at each cutoff, with its positions turned to that time."""
+    first, last = issues["issue_time"][0], issues["issue_time"][-1]
+    listed = read_swpc_regions(store, first - 2 * LISTED_FOR, last).with_columns(
+        known_from=pl.min_horizontal("fetched_at", pl.col("position_time") + _REPORT_DELAY)
+    )
+    return (
+        issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR)
+        .join_where(
+            listed,
+            pl.col("known_from") <= pl.col("cutoff"),
+            pl.col("position_time") > pl.col("oldest"),
+        )
+        .filter(pl.col("observed_date") == pl.col("observed_date").max().over("issue_time"))
+        .select("issue_time", "noaa_ar", "latitude", longitude=_moved("position_time"))
+        .sort("issue_time", "noaa_ar")
+    )
+
+
+def _flaring_regions(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
+    """The regions with a recent flare, unless its position has since turned behind the limb."""
+    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"]).drop_nulls("noaa_ar")
+    return (
+        issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR)
+        .join_where(
+            flares.select("peak", "noaa_ar", "latitude", "longitude"),
+            pl.col("peak") <= pl.col("cutoff"),
+            pl.col("peak") > pl.col("oldest"),
+        )
+        .with_columns(longitude=_moved("peak"))
+        .sort("issue_time", "noaa_ar", "peak", "longitude")
+        .group_by("issue_time", "noaa_ar", maintain_order=True)
+        .agg(pl.col("latitude", "longitude").drop_nulls().last())
+        .filter(pl.col("longitude").fill_null(0) <= 90)
+    )
+
+
+def _number_by_position(patches: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    fresh = patches.with_row_index().filter(~IS_STALE).with_columns(numbered=_NUMBERED)
+    loose = listed.drop_nulls().join(_numbers(fresh), on=["issue_time", "noaa_ar"], how="anti")
+    gained: dict[int, list[int]] = {}
+    for time, number, latitude, longitude in loose.iter_rows():
+        nearby = fresh.filter(issue_time=time)
+        days = (time - GAP - nearby["data_end"]).dt.total_seconds().to_numpy() / times.DAY_SECONDS
+        if (found := geometry.match_position(latitude, longitude, nearby, days)) is not None:
+            gained.setdefault(nearby["index"][found], []).append(number)
+    extra = pl.Series([gained.get(i, []) for i in range(patches.height)], dtype=pl.List(pl.Int32))
+    matched = pl.lit(extra).list.len() > 0
+    numbers = pl.concat_list(pl.col("noaa_ars").fill_null([]), pl.lit(extra)).list.sort()
+    return patches.with_columns(
+        noaa_ars=pl.when(matched).then(numbers).otherwise("noaa_ars"), by_position=matched
+    )
+
+
+def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:
+    """Drop stale patches that have set, merged into another, or faded without a number."""
+    patches = patches.with_row_index()
+    live = _numbers(patches.filter(~IS_STALE))
+    merged = _numbers(patches).join(live, on=["issue_time", "noaa_ar"], how="semi")["index"]
+    faded = ~_NUMBERED & (~IS_STALE).any().over("issue_time")
+    gone = pl.col("index").is_in(merged.implode()) | faded | (_moved("data_end") > 90)
+    return patches.filter(~(IS_STALE & gone.fill_null(False))).drop("index")
+
+
+def _both_answered(store: Store, time: datetime) -> bool:
+    """Whether SWPC and JSOC were asked around this time. Silence is no evidence of a blank Sun."""
+    swpc = read_health(store).get(SERVICE)
+    if swpc is None or swpc.last_success is None or abs(swpc.last_success - time) > LISTED_FOR / 2:
+        return False
+    return bool(Ledger(store, "nrt").read([(time - GAP).date()]))

@@ -1,0 +1,48 @@
+"""What happened after each forecast row, and what had happened just before it."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from flarepipe.dataset.events import seconds
+from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, outcome
+from flarepipe.flares.catalogue import Catalogue
+from flarepipe.forecast.schema import GAP, PROBABILITIES
+from flarepipe.sharp.records import read_records
+from flarepipe.store import Store
+
+OBSERVED = ["observed_c", "observed_m", "observed_x"]
+PERSISTENCE = [f"persistence_{name}" for name in PROBABILITIES]
+
+
+def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+    """Add ``observed_*``, 1 or 0 and null where the catalogue cannot tell, and ``persistence_*``.
+
+    Persistence forecasts what the period of the same length that ended at the cutoff brought.
+    """
+    found = np.full((forecasts.height, 6), np.nan)
+    groups = forecasts.with_row_index().group_by("scope", "series", "horizon_hours")
+    for (scope, series, hours), rows in groups:
+        series = series or "definitive"
+        then = later = rows if scope == "region" else None
+        if scope == "region" and series == "nrt":
+            later = rows.with_columns(noaa_ars=_numbers_in_hindsight(store, rows))
+        start = seconds(rows["valid_start"])
+        before = start - int((GAP + timedelta(hours=hours)).total_seconds())
+        found[rows["index"].to_numpy()] = np.hstack(
+            [
+                outcome(later, catalogue, series, start, hours).exceeded(),
+                outcome(then, catalogue, series, before, hours).exceeded(),
+            ]
+        )
+    return forecasts.hstack(
+        pl.DataFrame(found, OBSERVED + PERSISTENCE, orient="row").fill_nan(None)
+    )
+
+
+def _numbers_in_hindsight(store: Store, rows: pl.DataFrame) -> pl.Series:
+    rows = rows.with_columns(cutoff=pl.col("issue_time") - GAP)
+    first, last = rows.select(pl.min("cutoff"), last=pl.max("cutoff")).row(0)
+    records = read_records(store, "nrt", first, last + NUMBERING_DELAY, columns=["noaa_ars"])
+    return eventual_numbers(rows, records, "cutoff")

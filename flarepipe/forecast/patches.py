@@ -1,0 +1,90 @@
+"""The patches of one SHARP series as they stood at each issue time."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from flarepipe.dataset.spec import SLOT_SECONDS, DatasetSpec
+from flarepipe.dataset.windows import (
+    BEYOND_LIMB,
+    count_records,
+    cut_windows,
+    describe_patches,
+    good_records,
+    record_columns,
+)
+from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
+from flarepipe.parameters import Series
+from flarepipe.sharp.records import read_records
+from flarepipe.store import Store
+
+#: How long a patch, or a region known only by its flares, stays listed after its last sign of
+#: life. In that time the Sun turns a region from 70° to just behind the limb.
+LISTED_FOR = timedelta(hours=48)
+IS_STALE = pl.col("issue_time") - pl.col("data_end") > STALE_AFTER
+
+
+@dataclass(frozen=True)
+class Patches:
+    #: One row per issue time and HARP. `fallback` is null where there is a window.
+    rows: pl.DataFrame
+    records: pl.DataFrame
+
+    def windows(self, rows: pl.DataFrame, spec: DatasetSpec) -> np.ndarray:
+        return cut_windows(self.records, rows, spec).transpose(1, 0, 2)
+
+
+def find_patches(store: Store, series: Series, spec: DatasetSpec, issues: pl.DataFrame) -> Patches:
+    """Every patch with a good record in the two days before each issue's cutoff."""
+    lookback = max(LISTED_FOR, timedelta(hours=spec.observation_hours) + STALE_AFTER)
+    first, last = issues["issue_time"][0] - GAP, issues["issue_time"][-1] - GAP
+    records = read_records(
+        store, series, first - lookback, last + timedelta(seconds=1), columns=record_columns(spec)
+    )
+    records = good_records(records, spec.parameters)
+    last_slot = (pl.col("issue_time") - GAP).dt.truncate(f"{SLOT_SECONDS}s")
+    lives = records.group_by("harpnum").agg(born=pl.col("time").min(), gone=pl.col("time").max())
+    unnumbered = pl.col("noaa_ars").list.len().fill_null(0) == 0
+    newest = records.select(
+        "harpnum",
+        data_end="time",
+        flux="USFLUX",
+        last_unnumbered=pl.when(unnumbered).then("time").forward_fill().over("harpnum"),
+    )
+    rows = (
+        issues.select("issue_time", last_slot=last_slot)
+        .join(lives, how="cross")
+        .filter(pl.col("last_slot").is_between("born", pl.col("gone") + LISTED_FOR))
+        .sort("harpnum", "issue_time")
+        .join_asof(
+            newest, left_on="last_slot", right_on="data_end", by="harpnum", check_sortedness=False
+        )
+        .filter(pl.col("last_slot") - pl.col("data_end") < LISTED_FOR)
+    )
+    rows = describe_patches(rows, records, spec, at="data_end")
+    rows = rows.with_columns(obs_end=_newest_window(rows, records, spec))
+    fallback = (
+        pl.when(IS_STALE)
+        .then(pl.lit(Status.STALE.value))
+        .when(BEYOND_LIMB)
+        .then(pl.lit(Status.LIMB.value))
+        .when(pl.col("obs_end").is_null())
+        .then(pl.lit(Status.TOO_FEW_RECORDS.value))
+    )
+    # Flares from before the patch had its number may be listed under none.
+    newly_numbered = (pl.col("last_slot") - pl.col("last_unnumbered") < LISTED_FOR).fill_null(False)
+    columns = ["issue_time", "harpnum", "noaa_ars", "latitude", "longitude", "data_end", "obs_end", "flux"]
+    rows = rows.select(*columns, fallback=fallback, newly_numbered=newly_numbered)
+    return Patches(rows.with_columns(series=pl.lit(series)), records)
+
+
+def _newest_window(rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpec) -> pl.Series:
+    """The end of the newest window with enough records, going back by hours until it is stale."""
+    hours = range((STALE_AFTER - GAP) // timedelta(hours=1) + 1)
+    ends = [rows["last_slot"] - timedelta(hours=back) for back in hours]
+    candidates = pl.concat(rows.select("harpnum", obs_end=end) for end in ends)
+    enough = count_records(records, candidates, spec).reshape(len(ends), -1) >= spec.min_records
+    usable = (pl.when(pl.Series(ok)).then(end) for ok, end in zip(enough, ends, strict=True))
+    return pl.select(pl.coalesce(*usable)).to_series()

@@ -1,0 +1,118 @@
+"""Turning inputs and probabilities into rows of the forecast schema."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from flarepipe import times
+from flarepipe.forecast.inputs import Inputs
+from flarepipe.forecast.schema import PROBABILITIES, SCHEMA, Status
+from flarepipe.model.card import Card
+from flarepipe.model.predictor import Prediction
+
+#: A forecast made later than this after its issue time has seen too much of its period go by.
+LIVE_WITHIN = timedelta(hours=3)
+
+
+def forecast_rows(
+    inputs: Inputs,
+    prediction: Prediction,
+    card: Card,
+    *,
+    synthetic: bool,
+    may_be_live: bool = False,
+    beside: Mapping[str, Prediction] | None = None,
+) -> pl.DataFrame:
+    """The full disk first, then regions by falling risk.
+
+    Each prediction ``beside`` the model's adds the columns ``<name>_p_c`` and so on.
+    """
+    rows = pl.concat([_disk_rows(inputs), _region_rows(inputs, card)], how="diagonal_relaxed")
+    predictions = {"": prediction} | {f"{name}_": p for name, p in (beside or {}).items()}
+    values = {prefix: np.concatenate([p.disk, p.regions]) for prefix, p in predictions.items()}
+    extra = [f"{prefix}{name}" for prefix in values if prefix for name in PROBABILITIES]
+    rows = rows.with_columns(risk=pl.Series(values[""][:, -1, 1]).fill_nan(None))
+    rows = pl.concat(
+        rows.with_columns(
+            (
+                pl.Series(prefix + name, table[:, horizon, column], pl.Float64).fill_nan(None)
+                for prefix, table in values.items()
+                for column, name in enumerate(PROBABILITIES)
+            ),
+            horizon_hours=hours,
+            valid_end=pl.col("issue_time") + timedelta(hours=hours),
+        )
+        for horizon, hours in enumerate(card.spec.horizons_hours)
+    )
+    issued = pl.col("issue_time")
+    reach = timedelta(hours=card.spec.horizons_hours[-1])
+    mode = (
+        pl.when(issued < card.train_end, issued + reach > card.train_start)
+        .then(pl.lit("in_sample"))
+        .when((issued >= times.now() - LIVE_WITHIN) & may_be_live)
+        .then(pl.lit("live"))
+        .otherwise(pl.lit("hindcast"))
+    )
+    rows = rows.with_columns(
+        valid_start=issued,
+        status=pl.concat_str("fallback", "history", separator="+", ignore_nulls=True).replace(
+            "", Status.OK.value
+        ),
+        model_id=pl.lit(card.id),
+        mode=mode,
+        flux_scale=pl.lit(card.spec.flux_scale),
+        synthetic=synthetic or card.synthetic,
+    )
+    rows = rows.sort(
+        "issue_time",
+        "horizon_hours",
+        "scope",
+        pl.col("risk").neg(),
+        nulls_last=True,
+        maintain_order=True,
+    )
+    return rows.select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), *extra)
+
+
+def _disk_rows(inputs: Inputs) -> pl.DataFrame:
+    history = (
+        pl.when(pl.Series(np.isnan(inputs.sun_history[:, 0])))
+        .then(pl.lit(Status.NO_FLARE_HISTORY.value))
+        .when(~pl.col("full_history"))
+        .then(pl.lit(Status.SHORT_FLARE_HISTORY.value))
+    )
+    return inputs.issues.select(
+        "issue_time",
+        "data_end",
+        "series",
+        "fallback",
+        scope=pl.lit("full_disk"),
+        history=history,
+        flags=pl.lit([], SCHEMA["flags"]),
+    )
+
+
+def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
+    numbered = pl.col("noaa_ars").list.len().fill_null(0) > 0
+    # The network is trained for patches without a number, so those are no fallback.
+    lacks_history = pl.Series(np.isnan(inputs.region_history[:, 0])) & (
+        numbered | pl.col("fallback").is_not_null()
+    )
+    last = np.zeros((inputs.regions.height, len(card.spec.parameters)), np.float32)
+    last[inputs.has_window] = inputs.windows[:, :, -1]
+    cautions = [(~numbered, "unnumbered"), (pl.col("by_position"), "numbered_by_position")]
+    for name, values in zip(card.spec.parameters, last.T, strict=True):
+        low, high = card.ranges[name]
+        tests = {"missing": np.isnan(values), "below": values < low, "above": values > high}
+        for word, found in tests.items():
+            if (found := found & inputs.has_window).any():
+                cautions.append((pl.lit(pl.Series(found)), f"{word}:{name}"))
+    flags = pl.concat_list(pl.when(found).then(pl.lit(flag)) for found, flag in cautions)
+    return inputs.regions.select(
+        *["issue_time", "harpnum", "noaa_ars", "latitude", "longitude", "data_end", "series", "fallback"],
+        scope=pl.lit("region"),
+        history=pl.when(lacks_history).then(pl.lit(Status.NO_FLARE_HISTORY.value)),
+        flags=flags.list.drop_nulls(),
+    )

@@ -1,0 +1,64 @@
+"""A forecast as a table for a terminal or a log."""
+
+import polars as pl
+
+from flarepipe import console
+from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+from flarepipe.forecast.schema import PROBABILITIES
+
+
+def percent(probability: float | None) -> str:
+    """Never 0% or 100%, which would claim certainty."""
+    if probability is None:
+        return "?"
+    return (
+        "<1%" if probability < 0.005 else ">99%" if probability >= 0.995 else f"{probability:.0%}"
+    )
+
+
+def position(latitude: float | None, longitude: float | None) -> str | None:
+    """As forecasters write it: N16E54."""
+    if latitude is None or longitude is None:
+        return None
+    north, west = "N" if latitude >= 0 else "S", "W" if longitude >= 0 else "E"
+    return f"{north}{abs(latitude):02.0f}{west}{abs(longitude):02.0f}"
+
+
+def forecast_table(forecast: pl.DataFrame) -> tuple[str, list[str], list[list[object]]]:
+    """A title, a header and one line per region, with the horizons side by side."""
+    horizons = forecast.partition_by("horizon_hours", maintain_order=True)
+    first = forecast.row(0, named=True)
+    title = (
+        f"Flare forecast issued {first['issue_time']:%Y-%m-%d %H:%M} UTC "
+        f"({first['mode']}, model {first['model_id']})"
+    )
+    if first["synthetic"]:
+        title = f"{SYNTHETIC_NOTICE}\n{title}"
+    header = ["Region", "HARP", "Position"]
+    header += [f"{part['horizon_hours'][0]} h C+ M+ X" for part in horizons]
+    lines = []
+    for rows in zip(*(part.iter_rows(named=True) for part in horizons), strict=True):
+        row = rows[0]
+        numbers = ",".join(map(str, row["noaa_ars"] or [])) or "unnumbered"
+        lines.append(
+            [
+                "Full disk" if row["scope"] == "full_disk" else numbers,
+                row["harpnum"],
+                position(row["latitude"], row["longitude"]),
+                *(" ".join(f"{percent(r[name]):>4}" for name in PROBABILITIES) for r in rows),
+                row["status"],
+            ]
+        )
+    return title, [*header, "Status"], lines
+
+
+def print_forecast(forecast: pl.DataFrame) -> None:
+    console.print_table(*forecast_table(forecast))
+    flags = forecast["flags"].explode(empty_as_null=False).unique().sort().to_list()
+    meanings = {
+        "missing:": "Missing, and estimated from the other parameters",
+        "above:": "Above the training range in some region",
+    }
+    for prefix, meaning in meanings.items():
+        if names := [flag.removeprefix(prefix) for flag in flags if flag.startswith(prefix)]:
+            console.say(f"{meaning}: {', '.join(names)}")

@@ -1,0 +1,107 @@
+"""The model card: what a model is, what it was trained on, and how it scored."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.model.scaling import Scaling
+from flarepipe.parameters import LORENTZ_PARAMETERS
+
+#: Horizons × (C, M, X).
+PerTarget = list[list[float]]
+
+
+class Thresholds(BaseModel):
+    """Fixed on the training period, for one scope."""
+
+    #: The event rate: climatology's forecast, and the probability above which TSS counts a yes.
+    base_rate: PerTarget
+    #: The probability at which HSS was highest.
+    hss: PerTarget
+
+
+class HeldBackScore(BaseModel):
+    """Brier skill on the held-back windows, before the model was refitted with them."""
+
+    horizon_hours: int
+    flare_class: str
+    events: int
+    model: float | None
+    logistic: float | None
+
+
+class Card(BaseModel):
+    id: str
+    created: datetime
+    configuration: dict[str, Any]
+    spec: DatasetSpec
+    scaling: Scaling
+    baseline_scaling: Scaling
+    #: Per parameter, the 0.1st and 99.9th percentile of the training windows' last values.
+    ranges: dict[str, tuple[float, float]]
+    thresholds: dict[str, Thresholds]
+    dataset: str
+    dataset_fingerprint: str
+    synthetic: bool
+    #: Nothing observed after `train_end` went into the weights.
+    train_start: datetime
+    train_end: datetime
+    #: The trial weights, which early stopping and the gate judged, saw nothing after this.
+    held_back_from: datetime
+    windows: int
+    days: int
+    flaring_regions: int
+    seed: int
+    device: str
+    epochs: int
+    train_loss: list[float]
+    validation_loss: list[float]
+    scores: list[HeldBackScore]
+    #: Per parameter, the median of live values over training values at equal USFLUX.
+    live_ratios: dict[str, float]
+    notes: list[str]
+
+    def trained_on(self, start: datetime, end: datetime) -> bool:
+        return start < self.train_end and end > self.train_start
+
+    def why_not_live(self) -> str | None:
+        needed = [name for name in self.spec.parameters if name in LORENTZ_PARAMETERS]
+        if not needed:
+            return None
+        return (
+            f"Model {self.id} cannot go into service: it needs {', '.join(needed)} from "
+            "cgem.lorentz, which has no near-real-time version and arrives over a month late."
+        )
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The card for a reader, as headings and values."""
+        scores = "; ".join(
+            f"{s.flare_class}+ {s.horizon_hours} h {s.model:.2f} (logistic {s.logistic:.2f})"
+            for s in self.scores
+            if s.model is not None and s.logistic is not None
+        )
+        ratios = ", ".join(f"{name} {ratio:.2f}" for name, ratio in self.live_ratios.items())
+        return [
+            ("Model", f"{self.id} ({self.configuration['name']} configuration)"),
+            (
+                "Trained on",
+                f"{self.windows:,} {self.spec.series} windows on {self.days:,} days from "
+                f"{self.train_start:%Y-%m-%d} to {self.train_end:%Y-%m-%d}, with "
+                f"{self.flaring_regions} regions that flared at class C or above",
+            ),
+            ("Dataset", f"{self.dataset}, fingerprint {self.dataset_fingerprint}"),
+            ("Flux scale", self.spec.flux_scale),
+            ("Parameters", ", ".join(self.spec.parameters)),
+            ("Training", f"seed {self.seed}, {self.epochs} epochs, on {self.device}"),
+            (
+                f"Brier skill from {self.held_back_from:%Y-%m-%d}",
+                scores or "too few events to tell",
+            ),
+            ("Live over training values at equal flux", ratios or "no live records to compare"),
+            *(("Note", note) for note in self.notes),
+        ]
+
+    def markdown(self) -> str:
+        return "# Model card\n\n" + "".join(f"- **{k}:** {v}\n" for k, v in self.facts())

@@ -1,0 +1,101 @@
+"""Flare history as exponentially decayed counts, per region and for the whole Sun.
+
+A row is NaN where the catalogue has too little to tell: an unknown history is never an empty one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares, seconds
+from flarepipe.flares.catalogue import (
+    ATTRIBUTED,
+    ATTRIBUTION_MIN_FLARES,
+    ATTRIBUTION_MIN_SHARE,
+    Catalogue,
+)
+from flarepipe.parameters import Series
+from flarepipe.times import DAY_SECONDS, HOUR_SECONDS
+
+#: No flare older than this affects a forecast.
+HISTORY_DAYS = 120
+REGION_DECAY_HOURS = (12, 48, 200)
+SUN_DECAY_HOURS = (12, 72, 650)
+# B flares are left out: how many are seen depends on the Sun's background, not on the region.
+MEASURES = ("C flares", "M flares", "root flux", "flux")
+REGION_FEATURES = len(MEASURES) * len(REGION_DECAY_HOURS)
+SUN_FEATURES = len(MEASURES) * len(SUN_DECAY_HOURS)
+
+
+def region_history(
+    rows: pl.DataFrame, catalogue: Catalogue, series: Series, cutoff: np.ndarray
+) -> np.ndarray:
+    """Rows × features, from the flares of each row's regions that peaked by its cutoff."""
+    sums, covered = _decayed_sums(rows, catalogue, series, cutoff, REGION_DECAY_HOURS)
+    numbered = rows["noaa_ars"].list.len().fill_null(0).to_numpy() > 0
+    # Three quarters of the middle time scale: three days without a gap, or a gap of 14 hours.
+    known = numbered & (covered[:, 1] >= 0.75) & _attribution_is_sound(catalogue, cutoff)
+    return np.where(known[:, None], np.log1p(sums), np.nan).astype(np.float32)
+
+
+def sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cutoffs × features from all flares, and whether each rests on a full stretch of them."""
+    sums, covered = _decayed_sums(None, catalogue, "definitive", cutoff, SUN_DECAY_HOURS)
+    known = covered[:, 2] >= 0.12  # the last 3.5 days, or everything until two months ago
+    features = np.where(known[:, None], np.log(sums + 0.5), np.nan).astype(np.float32)
+    return features, (covered[:, 1:] >= 0.75).all(axis=1)
+
+
+def _decayed_sums(
+    rows: pl.DataFrame | None,
+    catalogue: Catalogue,
+    series: Series,
+    cutoff: np.ndarray,
+    decay_hours: Sequence[int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share."""
+    periods = Periods.covered(catalogue.coverage, CLASS_FLUX["C"])
+    peaks = seconds(catalogue.flares["peak"])
+    flares = catalogue.flares.filter(
+        periods.contain(peaks, peaks), pl.col("flux") >= CLASS_FLUX["C"]
+    )
+    pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
+    age, size = cutoff[pairs.row] - pairs.peak, pairs.flux / CLASS_FLUX["C"]
+    measures = [np.ones_like(size), pairs.flux >= CLASS_FLUX["M"], np.sqrt(size), size]
+
+    sums = np.empty((len(cutoff), len(decay_hours), len(measures)))
+    covered = np.empty((len(cutoff), len(decay_hours)))
+    rate = None
+    for index, hours in reversed(list(enumerate(decay_hours))):
+        weight = np.exp(-age / (hours * HOUR_SECONDS))
+        seen = np.column_stack([np.bincount(pairs.row, weight * m, len(cutoff)) for m in measures])
+        share = covered[:, index] = _covered_share(periods, cutoff, hours)
+        # Hours that the catalogue lacks are given the rate seen over the next longer time scale.
+        if rate is None:
+            rate = seen / (hours * np.maximum(share, 1e-9)[:, None])
+        sums[:, index] = seen + (1 - share[:, None]) * hours * rate
+        rate = sums[:, index] / hours
+    return sums.reshape(len(cutoff), len(decay_hours) * len(measures)), covered
+
+
+def _covered_share(periods: Periods, cutoff: np.ndarray, decay_hours: int) -> np.ndarray:
+    span, decay = HISTORY_DAYS * DAY_SECONDS, decay_hours * HOUR_SECONDS
+    times, of_row = np.unique(cutoff, return_inverse=True)
+    share = np.zeros(len(times))
+    for start, end in zip(periods.start, periods.end, strict=True):
+        oldest, newest = (np.clip(times - edge, 0, span) for edge in (start, end))
+        share += np.exp(-newest / decay) - np.exp(-oldest / decay)
+    return np.minimum(share / (1 - np.exp(-span / decay)), 1)[of_row]
+
+
+def _attribution_is_sound(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
+    """The labels' monthly rule, over the 30 days before each cutoff so as not to look ahead."""
+    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
+    attributed = np.append(0, np.cumsum(flares.select(ATTRIBUTED).to_series().to_numpy()))
+    first, last = (
+        np.searchsorted(seconds(flares["peak"]), edge, side="right")
+        for edge in (cutoff - 30 * DAY_SECONDS, cutoff)
+    )
+    enough = attributed[last] - attributed[first] >= ATTRIBUTION_MIN_SHARE * (last - first)
+    return enough | (last - first < ATTRIBUTION_MIN_FLARES)

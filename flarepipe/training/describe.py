@@ -1,0 +1,78 @@
+"""The measured parts of a model card."""
+
+import numpy as np
+import polars as pl
+import torch
+
+from flarepipe import scores, times
+from flarepipe.dataset.events import CLASS_FLUX
+from flarepipe.dataset.sheet import CREDIT, SYNTHETIC_NOTICE
+from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
+from flarepipe.model.card import HeldBackScore
+from flarepipe.model.predictor import Predictor
+from flarepipe.sharp.records import read_records, stored_months
+from flarepipe.store import Store
+from flarepipe.training.examples import Examples
+from flarepipe.training.fitting import RegionFitter
+
+_LARGE_REGION_FLUX = 1e22
+_CYCLE_25_START = times.as_utc("2019-12-01")
+
+
+def held_back_scores(fitter: RegionFitter, trial: Predictor) -> list[HeldBackScore]:
+    rows = fitter.examples.held_back
+    forecasts = {
+        "model": fitter.probabilities(trial.network, rows).numpy(),
+        "logistic": trial.logistic(torch.from_numpy(fitter.last_hour[rows])).numpy(),
+    }
+    found = []
+    for horizon, hours in enumerate(fitter.spec.horizons_hours):
+        for column, flare_class in enumerate(CLASS_FLUX):
+            observed = fitter.examples.targets[rows, horizon, column]
+            known = np.isfinite(observed)
+            whole = scores.Bootstrap(np.zeros(known.sum()))
+            skill = {
+                name: scores.estimate(
+                    scores.brier_skill(p[known, horizon, column], observed[known], whole)
+                ).value
+                for name, p in forecasts.items()
+            }
+            events = int(observed[known].sum())
+            found.append(
+                HeldBackScore(horizon_hours=hours, flare_class=flare_class, events=events, **skill)
+            )
+    return found
+
+
+def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
+    """How the newest live records of large regions compare with training's, at equal flux."""
+    spec, months = examples.sheet.spec, list(stored_months(store, "nrt"))[-3:]
+    if not months or "USFLUX" not in spec.parameters:
+        return {}
+    span = times.month_bounds(months[0])[0], times.month_bounds(months[-1])[1]
+    live = read_records(store, "nrt", *span, columns=record_columns(spec))
+    live = good_records(live, spec.parameters).filter(~BEYOND_LIMB).select(spec.parameters)
+    trained = pl.DataFrame(
+        examples.windows[examples.labelled, :, -1], spec.parameters, orient="row"
+    )
+    live, trained = (
+        frame.filter(pl.col("USFLUX") >= _LARGE_REGION_FLUX).select(
+            pl.all().abs(), band=(pl.col("USFLUX").log10() * 20).floor()
+        )
+        for frame in (live, trained)
+    )
+    paired = live.join(trained.group_by("band").median(), on="band", suffix="_trained")
+    ratios = paired.select((pl.col(n) / pl.col(f"{n}_trained")).median() for n in spec.parameters)
+    return {
+        name: round(ratio, 2)
+        for name, ratio in ratios.row(0, named=True).items()
+        if name != "USFLUX" and ratio is not None and np.isfinite(ratio)
+    }
+
+
+def notes(examples: Examples) -> list[str]:
+    if examples.sheet.synthetic:
+        return [SYNTHETIC_NOTICE]
+    if examples.end < _CYCLE_25_START:
+        return ["Trained before solar cycle 25; its skill in cycle 25 is not yet measured.", CREDIT]
+    return [CREDIT]

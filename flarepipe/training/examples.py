@@ -1,0 +1,116 @@
+"""A dataset's windows, with the flare history and targets of a forecast issued after the gap."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from flarepipe import times
+from flarepipe.dataset.events import seconds
+from flarepipe.dataset.labels import exceedances
+from flarepipe.dataset.load import load_dataset
+from flarepipe.dataset.sheet import DataSheet
+from flarepipe.dataset.splits import region_groups, split_by_time
+from flarepipe.dataset.windows import BEYOND_LIMB
+from flarepipe.errors import NotEnoughDataError
+from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.forecast.schema import GAP
+from flarepipe.model.history import region_history
+from flarepipe.store import Store
+
+HELD_BACK = timedelta(days=120)
+_WANTED_FLARING_REGIONS = 10
+_ROWS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    sheet: DataSheet
+    catalogue: Catalogue
+    rows: pl.DataFrame
+    windows: np.ndarray
+    history: np.ndarray
+    #: Rows × horizons × (C, M, X); NaN where unknown.
+    targets: np.ndarray
+    #: Row numbers: all with a known target, and those before and after `held_back_from`.
+    labelled: np.ndarray
+    earlier: np.ndarray
+    held_back: np.ndarray
+    held_back_from: datetime
+    start: datetime
+    end: datetime
+
+    def flaring_regions(self, chosen: np.ndarray) -> int:
+        flared = chosen[(self.targets[chosen] == 1).any(axis=(1, 2))]
+        return self.rows["harpnum"].gather(flared).n_unique()
+
+    def digest(self) -> str:
+        """Changes with anything that training would see."""
+        digest = hashlib.sha256(self.sheet.fingerprint.encode())
+        for array in seconds(self.rows["obs_end"]), self.history, self.targets:
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
+    """The windows within 70° whose prediction periods had ended by ``until``."""
+    spec = sheet.spec
+    reach = GAP + timedelta(hours=spec.horizons_hours[-1])
+    known_by_then = pl.col("obs_end") <= until - reach
+    dataset = load_dataset(sheet.name, home=store, where=known_by_then & ~BEYOND_LIMB)
+    rows = dataset.rows
+    catalogue = load_catalogue(store, spec.flux_scale, end=until + timedelta(seconds=1))
+    if not rows.height:
+        raise NotEnoughDataError(f"The dataset has no windows from before {until:%Y-%m-%d}.")
+
+    history, targets = [], []
+    for part in rows.iter_slices(_ROWS_AT_ONCE):
+        cutoff = seconds(part["obs_end"])
+        history.append(region_history(part, catalogue, spec.series, cutoff))
+        regions, issued = part.select("harpnum", noaa_ars="label_ars"), cutoff + GAP.seconds
+        targets.append(exceedances(regions, catalogue, spec.series, issued, spec.horizons_hours))
+    known, flared = (test(np.concatenate(targets)).any((1, 2)) for test in (np.isfinite, _is_one))
+    if not flared.any():
+        raise NotEnoughDataError(
+            f"None of the {rows.height:,} windows before {until:%Y-%m-%d} is followed by a known "
+            "flare of class C or above. `flarepipe status` shows which months have labels."
+        )
+
+    labelled = rows.filter(known)
+    start, last = labelled.select(pl.min("obs_end"), last=pl.max("obs_end")).row(0)
+    boundary = _held_back_from(labelled, flared[known])
+    earlier, later = split_by_time(rows, boundary, reach_hours=reach // timedelta(hours=1))
+    if not (earlier & flared).any() or not (later & known).any():
+        raise NotEnoughDataError(
+            f"The labelled windows from {start:%Y-%m-%d} to {last:%Y-%m-%d} are too few to train "
+            "on flaring regions and hold later ones back. Fetch a longer period."
+        )
+    return Examples(
+        dataset.sheet,
+        catalogue,
+        rows,
+        dataset.values,
+        np.concatenate(history),
+        np.concatenate(targets),
+        *(np.flatnonzero(known & side) for side in (known, earlier, later)),
+        held_back_from=boundary,
+        start=start,
+        end=last + reach,
+    )
+
+
+def _is_one(targets: np.ndarray) -> np.ndarray:
+    return targets == 1
+
+
+def _held_back_from(rows: pl.DataFrame, flared: np.ndarray) -> datetime:
+    """The last four months, or a fifth of a short dataset; up to a third if flares are scarce."""
+    ends = seconds(rows["obs_end"])
+    boundary = max(ends.max() - HELD_BACK.total_seconds(), np.quantile(ends, 4 / 5))
+    regions = pl.DataFrame({"group": region_groups(rows), "end": ends, "flared": flared})
+    births = regions.group_by("group").agg(pl.min("end"), pl.any("flared")).filter("flared")["end"]
+    with_enough_flares = births.top_k(_WANTED_FLARING_REGIONS).to_numpy().min()
+    boundary = max(min(boundary, with_enough_flares), np.quantile(ends, 2 / 3))
+    return times.floor_day(times.from_seconds(boundary))
