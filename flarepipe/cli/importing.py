@@ -54,7 +54,7 @@ def flares(
     ] = False,
     name: Annotated[
         str | None,
-        typer.Option(help="A list revises an earlier one of the same name. Default: the file's."),
+        typer.Option(help="A list revises an earlier one of this name. Default: its path."),
     ] = None,
 ) -> None:
     """Load flare lists (CSV, TSV, Parquet) and SWPC event reports (loose or in a tar file).

@@ -5,7 +5,7 @@ flare that was withdrawn disappears. Flares and coverage share a file, and canno
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -39,6 +39,12 @@ class SourceDay:
     revised_at: datetime | None = None
     #: When to ask the source again, or None if the day is settled.
     recheck_at: datetime | None = None
+    #: Tells apart sources of one name, such as two lists in different folders.
+    origin: str = ""
+
+    @property
+    def key(self) -> tuple[datetime, str, str]:
+        return self.day, self.source, self.origin
 
 
 @dataclass
@@ -66,9 +72,7 @@ def each_day(start: datetime, end: datetime) -> list[datetime]:
     return [first + n * DAY for n in range(-((first - end) // DAY))] if start < end else []
 
 
-def within_day(day: datetime, span: Span | None) -> Span | None:
-    if span is None:
-        return None
+def within_day(day: datetime, span: Span) -> Span | None:
     start, end = max(day, span[0]), min(day + DAY, span[1])
     return (start, end) if start < end else None
 
@@ -77,7 +81,7 @@ def split_by_day(
     source: str,
     checked: pl.DataFrame,
     days: Iterable[datetime],
-    covered: Span | None,
+    covered: Sequence[Span],
     revised_at: datetime,
 ) -> list[SourceDay]:
     """An account of each of the days, from checked rows. A flare belongs to the day it starts."""
@@ -87,7 +91,8 @@ def split_by_day(
     spoiled = set(checked.filter(spoils_coverage())["start"].dt.truncate("1d"))
     accounts = []
     for day in days:
-        span = None if day in spoiled else within_day(day, covered)
+        parts = filter(None, (within_day(day, span) for span in covered))
+        span = None if day in spoiled else next(parts, None)
         revision = revised_at if span or flares[day] else None
         accounts.append(SourceDay(source, day, tuple(flares[day]), span, revised_at=revision))
     return accounts
@@ -101,11 +106,10 @@ def write_days(store: Store, accounts: Iterable[SourceDay]) -> Changes:
     changes = Changes()
     for month, arrivals in sorted(by_month.items()):
         with store.lock(LOCK):
-            before = {(a.day, a.source): a for a in read_month(store, month)}
+            before = {a.key: a for a in read_month(store, month)}
             after = dict(before)
             for account in arrivals:
-                key = account.day, account.source
-                after[key] = _newer(after.get(key, account), account)
+                after[account.key] = _newer(after.get(account.key, account), account)
             if after != before:
                 ordered = [after[key] for key in sorted(after)]
                 folder(store).write_bytes(f"{month}.json", _FILE.dump_json(ordered))

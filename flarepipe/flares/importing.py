@@ -126,11 +126,10 @@ def _report_days(reports: list[events.Report], tally: Tally) -> list[SourceDay]:
 
 
 def _without_clash(arriving: list[SourceDay], earlier: list[SourceDay]) -> list[SourceDay]:
-    """Two files of one name would pass for revisions of one list, and one would be lost."""
-    taken = {(account.source, account.day) for account in earlier}
-    if any((account.source, account.day) in taken for account in arriving):
+    """Two files under one name would pass for revisions of one list, and one would be lost."""
+    if {account.key for account in earlier} & {account.key for account in arriving}:
         raise InputError(
-            "another of these lists has the same name and some of the same days. "
+            "another of these lists has some of the same days. "
             "Import them one at a time, each with its own --name."
         )
     return arriving

@@ -1,5 +1,6 @@
 """A user's flare list: its columns, its flux scale, and the time that it covers."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -41,8 +42,8 @@ ALIASES = {
     "noaa_ar": (
         *("noaa_ar", "ar_noaanum", "noaa_active_region", "active_region", "noaa_region"),
         *("ar_number", "noaa_number", "noaa_ar_number", "active_region_number", "noaa_id"),
-        *("active_region_num", "region_number", "ar_num", "ar_no", "noaa_no", "noaa_num"),
-        *("noaa_ars", "region", "noaa", "ar", "reg"),
+        *("active_region_num", "region_number", "ar_num", "ar_no", "noaa_no", "noaa_ars"),
+        *("noaa_num", "region", "noaa", "ar", "reg"),
     ),
     "satellite": ("satellite", "goes_satellite", "sat", "goes", "obs", "observatory"),
     "latitude": ("latitude", "lat", "hgs_y", "hgs_lat", "fl_lat"),
@@ -68,7 +69,7 @@ class ListOptions:
     min_class: str | None = None
     #: False for a selection, such as one region's flares, which proves no time quiet.
     complete: bool = True
-    #: Importing under a name that was used before revises that list. Default: the file's name.
+    #: Importing under a name that was used before revises that list. Default: the file's path.
     name: str | None = None
 
     def __post_init__(self) -> None:
@@ -99,7 +100,7 @@ def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]
     checked = rows.check(table.with_columns(rank=_rank(table, reprocessed), true_scale=reprocessed))
     flares = tally.keep_sound(checked)
     tally.require_readable(harmless=rows.NO_CLASS)
-    return _accounts(f"list:{options.name or path.name}", checked, flares, options, tally)
+    return _accounts(path, checked, flares, options, tally)
 
 
 def _note_regions(table: pl.DataFrame, tally: Tally) -> None:
@@ -155,29 +156,84 @@ def _read_times(table: pl.DataFrame, order: tables.DateOrder | None) -> pl.DataF
 
 
 def _accounts(
-    source: str, checked: pl.DataFrame, flares: pl.DataFrame, options: ListOptions, tally: Tally
+    path: Path, checked: pl.DataFrame, flares: pl.DataFrame, options: ListOptions, tally: Tally
 ) -> list[SourceDay]:
     now = times.now()
     flare_days = flares["start"].dt.truncate("1d").unique().sort().to_list()
+    first, last = flare_days[0], flare_days[-1] + DAY
+    start = max(options.start or first, rows.FIRST_GOES_DATA)
+    end = min(options.end or last, now)
     weakest = options.min_class or flares.select(classes.class_letter(pl.col("flux").min())).item()
     floor = _flux_of(weakest) or 0.0
-    spans = _covered_spans(flare_days, floor, options) if options.complete else []
-    listed = sorted({*flare_days, *(day for span in spans for day in days.each_day(*span))})
-    accounts = {a.day: a for a in days.split_by_day(source, checked, listed, None, now)}
-    for span in spans:
-        covered = days.split_by_day(source, checked, days.each_day(*span), span, now)
-        accounts |= {account.day: account for account in covered}
-        tally.notes.append(
-            f"It covers {span[0]:%F %R} to {span[1]:%F %R} UTC, from class {weakest} up."
-        )
-    if not spans:
-        tally.notes.append("It adds flares and covers no time.")
-    elif unknown := sum(account.covered is None for account in accounts.values()):
-        tally.notes.append(f"Days left uncovered, outside that or for a rejected row: {unknown:,}.")
+    spans = [(start, end)] if options.complete and start < end else []
+    if spans and not (options.start and options.end):
+        spans = _without_silences(start, end, flare_days, floor)
+    tally.notes += [
+        f"It covers {a:%F %R} to {b:%F %R} UTC, from class {weakest} up." for a, b in spans
+    ] or ["It adds flares and covers no time."]
 
-    # Each day's floor is on the scale of the satellite that the list last named.
+    # Every day gets an account, covered or not, so that it replaces an earlier import's.
+    period = days.each_day(min(start, first), max(end, last))
+    accounts = days.split_by_day(f"list:{options.name or path.name}", checked, period, spans, now)
+    doubtful = _days_of_timeless_flares(checked)
+    origin = "" if options.name else hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
+    accounts = [
+        replace(
+            account,
+            covered=None if account.day in doubtful else account.covered,
+            floor_reported=reported,
+            floor_modern=modern,
+            revised_at=now,
+            origin=origin,
+        )
+        for account, (reported, modern) in zip(
+            accounts, _floors(period, flares, floor), strict=True
+        )
+    ]
+    holes = [
+        a.day for a in accounts if not a.covered and any(days.within_day(a.day, s) for s in spans)
+    ]
+    if holes:
+        tally.notes.append(
+            f"Days left uncovered for a rejected row: {len(holes):,} (first {holes[0]:%F})."
+        )
+    return accounts
+
+
+def _without_silences(
+    start: datetime, end: datetime, flare_days: list[datetime], floor: float
+) -> list[Span]:
+    longest = _LONGEST_SILENCE if floor < classes.LETTER_FLUX["M"] else _LONGEST_SILENCE_MX
+    edges = [start]
+    for before, after in pairwise(flare_days):
+        if after - before > longest:
+            edges += [before + DAY, after]
+    edges.append(end)
+    spans = ((max(a, start), min(b, end)) for a, b in zip(edges[::2], edges[1::2], strict=True))
+    return [(a, b) for a, b in spans if a < b]
+
+
+def _days_of_timeless_flares(checked: pl.DataFrame) -> set[datetime]:
+    """A flare whose date is unusable most likely lies between the rows before and after it."""
+    start = pl.col("start")
+    known = pl.when(start.is_between(rows.FIRST_GOES_DATA, times.now())).then(start)
+    neighbours = known.forward_fill(), known.backward_fill()
+    between = checked.select(
+        first=pl.min_horizontal(neighbours),
+        last=pl.max_horizontal(neighbours),
+        lost=known.is_null() & pl.col("flux").is_not_null(),
+    )
+    return {
+        day
+        for first, last, _ in between.filter("lost").unique().iter_rows()
+        for day in days.each_day(first, times.floor_day(last) + DAY)
+    }
+
+
+def _floors(period: list[datetime], flares: pl.DataFrame, floor: float) -> list[tuple[float, ...]]:
+    """Each day's floor on both scales, going by the satellite of the nearest flare."""
     satellites = flares.select("satellite", "true_scale", day=pl.col("start").dt.truncate("1d"))
-    calendar = pl.DataFrame({"day": listed}).join_asof(
+    calendar = pl.DataFrame({"day": period}).join_asof(
         satellites.sort("day", "satellite"), on="day", strategy="nearest"
     )
     reported, modern = classes.on_both_scales(
@@ -186,23 +242,7 @@ def _accounts(
         satellite=pl.col("satellite"),
         true_scale=pl.col("true_scale"),
     )
-    return [
-        replace(accounts[day], floor_reported=low, floor_modern=high)
-        for day, low, high in calendar.select("day", low=reported, high=modern).iter_rows()
-    ]
-
-
-def _covered_spans(flare_days: list[datetime], floor: float, options: ListOptions) -> list[Span]:
-    edges = [options.start or flare_days[0]]
-    if not (options.start and options.end):
-        longest = _LONGEST_SILENCE if floor < classes.LETTER_FLUX["M"] else _LONGEST_SILENCE_MX
-        for before, after in pairwise(flare_days):
-            if after - before > longest:
-                edges += [before + DAY, after]
-    edges.append(options.end or flare_days[-1] + DAY)
-    first, last = max(edges[0], rows.FIRST_GOES_DATA), min(edges[-1], times.now())
-    spans = [(max(a, first), min(b, last)) for a, b in zip(edges[::2], edges[1::2], strict=True)]
-    return [(start, end) for start, end in spans if start < end]
+    return calendar.select(reported=reported, modern=modern).rows()
 
 
 def _flux_of(goes_class: str) -> float | None:

@@ -127,11 +127,12 @@ def _distance(a: _Entry, b: _Entry) -> tuple[timedelta, timedelta, float]:
 
 def _same_flare(a: _Entry, b: _Entry) -> bool:
     peaks_apart, starts_apart, ratio = _distance(a, b)
-    if not peaks_apart and not starts_apart:
-        return True
     if (a.source, a.row.rank) == (b.source, b.row.rank):
         # A source repeats a flare for a second satellite, or when it revises the start or peak.
-        if a.row.noaa_ar and b.row.noaa_ar and a.row.noaa_ar != b.row.noaa_ar:
+        regions_differ = a.row.noaa_ar and b.row.noaa_ar and a.row.noaa_ar != b.row.noaa_ar
+        if not (peaks_apart or starts_apart or regions_differ):
+            return True
+        if regions_differ or (a.row.satellite and a.row.satellite == b.row.satellite):
             return not peaks_apart and ratio <= 1.1
         return ratio <= 2 and (peaks_apart <= _SAME_PEAK or not starts_apart)
     if peaks_apart <= _SAME_PEAK:

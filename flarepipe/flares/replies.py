@@ -84,8 +84,7 @@ def hek_days(
     checked = rows.check(raw).filter(pl.col("start").is_between(start, end, "left").fill_null(True))
     seen = tally.keep_sound(checked).select(pl.coalesce("peak", "start")).to_series().to_list()
     vouched = _vouched_for(seen, start, end)
-    if vouched and end > now - _HEK_LAG:
-        vouched = vouched[0], min(vouched[1], max(*seen, now - _HEK_LAG))
+    vouched = [(first, min(last, max(*seen, now - _HEK_LAG))) for first, last in vouched]
     accounts = days.split_by_day(hek_list.source, checked, days.each_day(start, end), vouched, now)
     return [
         days.with_recheck(
@@ -123,15 +122,15 @@ def live_days(
     ]
 
 
-def _vouched_for(seen: list[datetime], start: datetime, end: datetime) -> Span | None:
+def _vouched_for(seen: list[datetime], start: datetime, end: datetime) -> list[Span]:
     """The part of a period that a reply with events at these times can be trusted for.
 
     An empty reply proves nothing. Nor does a silence at either end that is far longer than
     the spacing of the events, since a feed that has stalled looks just like that.
     """
     if not seen:
-        return None
+        return []
     first, last = min(seen), max(seen)
     spacing = (last - first) / (len(seen) - 1) if len(seen) > 1 else DAY
     ordinary = max(_ORDINARY_SILENCE, 10 * spacing)
-    return first if first - start > ordinary else start, last if end - last > ordinary else end
+    return [(first if first - start > ordinary else start, last if end - last > ordinary else end)]

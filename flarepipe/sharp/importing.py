@@ -189,4 +189,6 @@ def _with_region_lists(batch: pl.DataFrame) -> pl.DataFrame:
     text = ungrouped(pl.col("NOAA_ARS")).str.replace_all(r"[;|]|\.(\d{4})", ",$1")
     # Read as a decimal, 12187,12190 loses its last zero; regrouped, it has threes of digits.
     mangled = text.str.contains(r"\d{5},\d{1,4}\b|\d,\d{1,3}\b")
-    return batch.with_columns(pl.when(mangled).then(pl.lit("?")).otherwise(text).alias("NOAA_ARS"))
+    distinct = batch.select(pl.col("NOAA_ARS").unique())
+    tidy = distinct.select(pl.when(mangled).then(pl.lit("?")).otherwise(text))
+    return batch.with_columns(pl.col("NOAA_ARS").replace(distinct.to_series(), tidy.to_series()))

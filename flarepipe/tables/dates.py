@@ -81,7 +81,7 @@ class TimeReader:
         if best != "dmy" or values["value"].str.extract(_YEAR_LAST, 2).ne(".").any():
             for other in orders[1:]:
                 tied = dates[other].null_count() == dates[best].null_count()
-                doubt = pl.col(best) != pl.col(other) if tied else pl.col(best).is_null()
+                doubt = pl.col(best).ne_missing(pl.col(other)) if tied else pl.col(best).is_null()
                 if (found := dates.filter(doubt & pl.col(other).is_not_null())).height:
                     raise InputError(
                         f"the order of day, month and year in {found['value'][0][:40]!r} on line "
@@ -138,19 +138,17 @@ def _parse(text: pl.Series) -> pl.Series:
     """The common spellings are read by polars, and the rest one by one by dateutil."""
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:[.,]0$|\b)", "$1-$2-$3")
     text = text.str.replace(_YEAR_FIRST, "$1-$2-$3 ").str.replace(r"(:\d\d),(\d)", "$1.$2")
-    bare = text.str.replace(_UTC_SUFFIX, "").str.strip_chars()
-    parsed = pl.select(
-        pl.coalesce(
-            pl.lit(bare).str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
-            for form in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-        )
-    ).to_series()
-    dated = bare.str.contains(r"^\d{4}-\d|^(19|20)\d{6}(T|\d{4})|[A-Za-z]{3}")
-    parsed = pl.select(pl.when(pl.lit(bare).str.contains(r"^\d{4}-")).then(parsed)).to_series()
-    rest = (parsed.is_null() & dated & (bare.str.len_chars() < 60)).arg_true()
-    if rest.is_empty():
-        return parsed
-    return parsed.scatter(rest, pl.Series(map(_parse_one, bare.gather(rest)), dtype=UTC_TIME))
+    text = text.str.replace(_UTC_SUFFIX, "").str.strip_chars()
+    parsed = pl.repeat(None, len(text), dtype=UTC_TIME, eager=True)
+    iso = text.str.contains(r"^\d{4}-\d")
+    for form in "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d":
+        if len(rest := (parsed.is_null() & iso).arg_true()):
+            read = text[rest].str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+            parsed.scatter(rest, read)
+    dated = iso | text.str.contains(r"^(19|20)\d{6}(T|\d{4})|[A-Za-z]{3}")
+    if len(rest := (parsed.is_null() & dated & (text.str.len_chars() < 60)).arg_true()):
+        parsed.scatter(rest, pl.Series(map(_parse_one, text[rest]), dtype=UTC_TIME))
+    return parsed
 
 
 def _parse_one(text: str) -> datetime | None:

@@ -1,6 +1,7 @@
 """Reading CSV, TSV and Parquet files in batches, with columns found under their usual names."""
 
 import csv
+import lzma
 import re
 import tarfile
 import zlib
@@ -24,13 +25,23 @@ HEADER_LINES = 200
 MAX_LINE_CHARACTERS = 100_000
 _SEPARATORS = ",;\t| "
 _TEXT_BATCH_ROWS = 50_000
-_PARQUET_BATCH_ROWS = 250_000
+_PARQUET_BATCH_ROWS = 200_000
 _BLANK = r"(?i)^([-–/?\s]*|na[nt]|n/?a|#n/a|null|none|missing|unknown)$"
 # A spreadsheet's error value, such as #REF!, starts like a comment and is none.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|##+$)")
 _UNIT = re.compile(r"[(\[].*?[)\]]")
 _OTHER_ZONE = re.compile(
     r"\b(local|[ECMP][SD]T|CES?T|[BIJK]ST|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b", re.I
+)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    pa.ArrowException,
+    pl.exceptions.PolarsError,
 )
 
 
@@ -100,7 +111,7 @@ def naming(path: Path | str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (OSError, EOFError, csv.Error, tarfile.TarError, zlib.error, pa.ArrowException) as error:
+    except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{path} cannot be read: {cause}") from None
 
@@ -154,7 +165,7 @@ def read_batches(path: Path, layout: Layout, max_rows: int) -> Iterator[pl.DataF
 
 
 def _parquet_batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         header = file.schema_arrow.names
         names = {name: header[position] for name, position in layout.columns(header).items()}
         first = 1

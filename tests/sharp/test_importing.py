@@ -1,0 +1,106 @@
+import polars as pl
+import pytest
+
+from flarepipe.errors import InputError
+from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.flares.importing import import_flares
+from flarepipe.sharp.importing import import_sharp
+from flarepipe.sharp.records import read_records
+from flarepipe.store import Store
+from flarepipe.times import as_utc
+
+EVER = as_utc("2011-01-01"), as_utc("2011-04-01")
+HEADER = "HARPNUM,T_REC,NOAA_ARS,USFLUX"
+T_REC = "2011.02.15_00:12:00_TAI"
+
+
+@pytest.fixture
+def load(store, tmp_path):
+    def load(*lines, name="sharp.csv", **options):
+        (tmp_path / name).write_text("\n".join([*lines, ""]))
+        load.result = import_sharp(store, [tmp_path / name], **options)
+        return read_records(store, load.result.series, *EVER)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (HEADER, f'377,{T_REC},"11158,11160",1.5e22'),
+        (
+            "My export",
+            "harp;Time;noaa_ars;usflux (Mx)",
+            "377,0;15.02.2011 00:12;11158,11160;1,5E+22",
+        ),
+        (HEADER, "377,2011-02-15T00:11:26Z,1158 1160,1.5e22"),
+        (HEADER, "377,2/15/2011 12:11 AM,11158;11160,1.5e22"),
+    ],
+)
+def test_variants_give_the_same_record(load, lines):
+    assert load(*lines)[["harpnum", "time", "noaa_ars", "USFLUX"]].rows() == [
+        (377, as_utc("2011-02-15 00:11:26"), [11158, 11160], pytest.approx(1.5e22))
+    ]
+
+
+def test_a_region_list_that_lost_a_digit_is_unknown(load):
+    assert load(HEADER, f'377,{T_REC},"11158,1116",1')["noaa_ars"].to_list() == [None]
+
+
+def test_a_partial_export_adds_columns_and_erases_none(load):
+    load(HEADER, f"377,{T_REC},11158,2")
+    records = load("HARPNUM,T_REC,TOTBSQ,USFLUX", f"377,{T_REC},3,Invalid KeyLink")
+    assert records[["noaa_ars", "USFLUX", "TOTBSQ"]].rows() == [([11158], 2, 3)]
+
+
+def test_rows_are_counted_and_rejections_explained(load):
+    good = [f"{harp},{T_REC},MISSING,1" for harp in (1, 2, 2)]
+    assert load(HEADER, *good, "3,2011-02-15 00:05,0,1", f"x,{T_REC},0,1").height == 2
+    assert (load.result.stored, load.result.merged) == (2, 1)
+    assert [reason.partition(" (")[0] for reason in load.result.files[0].reasons()] == [
+        "1 rejected: T_REC is not on a 12-minute slot",
+        "1 rejected: HARPNUM is not a number such as 377",
+    ]
+
+
+def test_a_file_named_nrt_never_joins_the_definitive_series_by_default(store, load):
+    lines = HEADER, f"377,{T_REC},0,1"
+    with pytest.raises(InputError, match="--nrt"):
+        load(*lines, name="hmi.sharp_cea_720s_nrt.csv")
+    assert load(*lines, name="hmi.sharp_cea_720s_nrt.csv", series="nrt").height == 1
+    assert not store.sharp("definitive").files()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"HARPNUM,T_REC,FLUX\n1,{T_REC},1\n", "no SHARP parameter"),
+        (f"{HEADER}\n1,2011-02-15,0,1\n", "without a time of day"),
+        (f"T_REC,USFLUX\n{T_REC},1\n", "no column for HARPNUM"),
+    ],
+)
+def test_one_unreadable_file_leaves_the_store_as_it_was(store, tmp_path, text, message):
+    (tmp_path / "good.csv").write_text(f"{HEADER}\n377,{T_REC},0,1\n")
+    (tmp_path / "bad.csv").write_text(text)
+    with pytest.raises(InputError, match=rf"bad\.csv: .*{message}"):
+        import_sharp(store, [tmp_path / "good.csv", tmp_path / "bad.csv"])
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_store_file_imports_into_another_store(store, tmp_path, load):
+    records = load(f"{HEADER},QUALITY,LAT_FWT", f'377,{T_REC},"11158,11160",1,0x00010400,-20.5')
+    other = Store(str(tmp_path / "other"))
+    import_sharp(other, list((tmp_path / "store/sharp/definitive").iterdir()))
+    assert read_records(other, "definitive", *EVER).equals(records)
+
+
+def test_the_real_live_week(store, archive):
+    folder = archive / "live-week-2026"
+    import_flares(store, sorted(folder.glob("*events.txt")))
+    assert import_sharp(store, list(folder.glob("*.csv")), "nrt").stored == 9051
+    records = read_records(store, "nrt", as_utc("2026-04-15"), as_utc("2026-04-23"))
+    regions = records.filter(harpnum=13471)["noaa_ars"].to_list()
+    assert (regions[0], regions[-1]) == ([], [14420])
+    catalogue = load_catalogue(store, "modern")
+    assert catalogue.coverage.rows() == [(as_utc("2026-04-16"), as_utc("2026-04-24"), 0.0)]
+    assert catalogue.flares.filter(pl.col("harpnum_nrt").is_not_null()).height == 1
