@@ -12,3 +12,5 @@ for _name, _value in TELEMETRY_OFF.items():
     os.environ.setdefault(_name, _value)
 # The default of 20 s is too short for a busy machine to create Prefect's database.
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
+# Runs share a machine, and torch's idle threads would otherwise spin and starve each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

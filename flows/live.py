@@ -13,6 +13,7 @@ from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.inputs import RECORD_DAYS
 from flarepipe.forecast.issue import issue_forecast
+from flarepipe.forecast.issue import issue_time as checked_issue_time
 from flarepipe.forecast.schema import GAP
 from flarepipe.model.history import HISTORY_DAYS
 from flarepipe.settings import Settings
@@ -46,8 +47,8 @@ def ingest() -> State:
 def daily(at: datetime | None = None) -> State:
     """Fetch, forecast, verify and publish. The issue time is the hour the run was due."""
     store, settings = open_store()
-    due = flow_run.scheduled_start_time.replace(minute=0, second=0, microsecond=0)
-    issue_time = times.from_seconds(times.as_utc(at or due).timestamp())
+    due = flow_run.scheduled_start_time.timestamp() // times.HOUR_SECONDS * times.HOUR_SECONDS
+    issue_time = checked_issue_time(at or times.from_seconds(due))
 
     problems, warnings = _fetch(store, settings, issue_time)
     forecast = step("Forecast", lambda: issue_forecast(store, settings, issue_time))

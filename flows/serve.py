@@ -38,12 +38,12 @@ def serve(store: Store, settings: Settings, port: int) -> None:
             _check_free(port)
             os.environ["PREFECT_API_URL"] = url
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
-            command = _prefect("server", "start", "--host", "127.0.0.1", "--port", str(port))
+            command = prefect_command("server", "start", "--host", "127.0.0.1", "--port", str(port))
             processes["server"] = stack.enter_context(command)
-            _wait_for_server(processes["server"])
+            wait_for_server(processes["server"])
         deploy(store, require_gpu=False)
         for pool in CPU_POOL, GPU_POOL:
-            command = _prefect("worker", "start", "--pool", pool, "--type", "process")
+            command = prefect_command("worker", "start", "--pool", pool, "--type", "process")
             processes[f"{pool} worker"] = stack.enter_context(command)
         say(
             f"Serving {store.home}. Prefect is at {redact(url).removesuffix('/api')}. Ctrl-C stops."
@@ -74,7 +74,7 @@ def _check_free(port: int) -> None:
         ) from None
 
 
-def _wait_for_server(server: subprocess.Popen) -> None:
+def wait_for_server(server: subprocess.Popen) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(SourceError):
@@ -84,7 +84,7 @@ def _wait_for_server(server: subprocess.Popen) -> None:
 
 
 @contextmanager
-def _prefect(*arguments: str) -> Iterator[subprocess.Popen]:
+def prefect_command(*arguments: str) -> Iterator[subprocess.Popen]:
     """A Prefect command that ends, with all its descendants, when the block does."""
     command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
     process = psutil.Popen(command, stdin=subprocess.DEVNULL)

@@ -1,4 +1,5 @@
 import os
+import tempfile
 import threading
 import uuid
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from flarepipe import times
+from flarepipe.flows import TELEMETRY_OFF
 from flarepipe.replay import Replay, synthetic_sun
 from flarepipe.store import Store
 
@@ -14,6 +16,14 @@ hypothesis_settings.register_profile(
     "quick", max_examples=30, derandomize=True, deadline=None, database=None
 )
 hypothesis_settings.load_profile("quick")
+
+# Prefect reads its settings on import, which is when the tests are collected.
+PREFECT_HOME = tempfile.TemporaryDirectory(prefix="flarepipe-prefect-")
+for variable in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[variable]
+os.environ.update(
+    TELEMETRY_OFF, PREFECT_HOME=PREFECT_HOME.name, PREFECT_API_URL="http://127.0.0.1:0/api"
+)
 
 ARCHIVE = Path(
     os.environ.get("FLAREPIPE_TEST_ARCHIVE", Path(__file__).parents[2] / "shared" / "data")

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flarepipe import times
 from flarepipe.cli.common import open_store, time_option
-from flarepipe.errors import FlarepipeError, InputError
+from flarepipe.errors import FlarepipeError
 
 if TYPE_CHECKING:
     from flarepipe.flows.live import Issued
@@ -22,8 +21,6 @@ def run(
     at: Annotated[datetime | None, time_option("The issue time. Default: this hour.")] = None,
 ) -> None:
     """Today's job, as a Prefect flow: fetch what is new, forecast, verify, publish."""
-    if at and at > times.now():
-        raise InputError("--at lies in the future.")
     open_store()  # a mistake in the settings need not wait for Prefect to start
     _start_prefect()
     from flarepipe.flows.live import daily

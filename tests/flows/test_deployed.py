@@ -1,0 +1,146 @@
+import json
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from datetime import timedelta
+
+import psutil
+import pytest
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import DeploymentFilter, LogFilter
+from prefect.client.schemas.schedules import IntervalSchedule
+
+from flarepipe import times
+from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
+from flarepipe.flows.serve import prefect_command
+from flarepipe.forecast.archive import read_forecasts
+from flarepipe.model.registry import list_cards
+from flarepipe.replay import synthetic_sun
+from flarepipe.sharp.records import newest_time
+from flarepipe.store import Store
+from tests.processes import flarepipe, free_port, wait_for
+
+
+@pytest.fixture
+def present(replay):
+    """The replay as a live service, whose Sun goes on until tomorrow."""
+    replay.now = times.now()
+    replay.sun = synthetic_sun(start=times.floor_day(replay.now) - timedelta(days=70), days=72)
+    return replay
+
+
+def start(client, flow, **parameters):
+    deployment = client.read_deployment_by_name(f"{flow}/flarepipe")
+    return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
+
+
+def ended(client, run):
+    wait_for(lambda: client.read_flow_run(run.id).state.is_final())
+    return client.read_flow_run(run.id)
+
+
+def test_deploying_twice_leaves_one_set_of_pools_limits_and_schedules(store, prefect):
+    assert deploy(store) == deploy(store)
+    routes = {}
+    for name in deploy(store):
+        deployment = prefect.read_deployment_by_name(name)
+        crons = [entry.schedule.cron for entry in deployment.schedules]
+        routes[name] = deployment.work_pool_name, deployment.work_queue_name, crons
+        assert deployment.job_variables["env"]["FLAREPIPE_HOME"] == store.home
+        prefect.delete_deployment(deployment.id)
+    assert routes["daily/flarepipe"] == (CPU_POOL, "live", ["0 0 * * *"])
+    assert routes["backfill/flarepipe"] == (CPU_POOL, "bulk", [])
+    assert routes["retrain/flarepipe"] == (GPU_POOL, "default", ["0 6 * * 0"])
+    assert prefect.read_work_pool(GPU_POOL).concurrency_limit == 1
+    assert len(prefect.read_automations()) == 1
+
+
+@pytest.mark.slow
+def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
+    s3_home, present, prefect, artifacts_of, monkeypatch, capfd
+):
+    assert flarepipe("deploy").returncode == 0
+    for deployment in prefect.read_deployments():
+        for schedule in deployment.schedules:  # or the test would depend on the time of day
+            prefect.delete_deployment_schedule(deployment.id, schedule.id)
+    daily = prefect.read_deployment_by_name("daily/flarepipe")
+    soon = IntervalSchedule(
+        interval=timedelta(days=1), anchor_date=times.now() + timedelta(seconds=30)
+    )
+    prefect.create_deployment_schedules(daily.id, [(soon, True)])
+
+    monkeypatch.delenv("FLAREPIPE_HOME")  # workers learn it from the deployments
+    monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with ExitStack() as workers:
+        workers.enter_context(prefect_command("worker", "start", "--pool", CPU_POOL))
+        period = {"start": str(present.sun.start), "end": str(times.floor_day(present.now))}
+        filling = [start(prefect, "backfill", **period), start(prefect, "dataset")]
+        # These wait, as there is no GPU worker yet. The forecast must not.
+        refused, retraining = (
+            start(prefect, "retrain"),
+            start(prefect, "retrain", require_gpu=False),
+        )
+        of_daily = DeploymentFilter(id={"any_": [daily.id]})
+        scheduled = wait_for(lambda: prefect.read_flow_runs(deployment_filter=of_daily))
+        forecast = ended(prefect, min(scheduled, key=lambda run: run.expected_start_time))
+        filling = [ended(prefect, run) for run in filling]
+        workers.enter_context(prefect_command("worker", "start", "--pool", GPU_POOL))
+        refused, retraining = ended(prefect, refused), ended(prefect, retraining)
+
+    for run in *filling, forecast, retraining:
+        assert run.state.name == "Completed", run.state.message
+    assert forecast.auto_scheduled
+    assert (forecast.work_pool_name, retraining.work_pool_name) == (CPU_POOL, GPU_POOL)
+    assert refused.state.is_failed() and "demands a GPU" in refused.state.message
+    assert refused.end_time <= retraining.start_time
+
+    store = Store(s3_home)
+    due = times.from_seconds(forecast.expected_start_time.timestamp() // 3600 * 3600)
+    assert read_forecasts(store).select("issue_time", "mode").unique().rows() == [(due, "live")]
+    (card,) = list_cards(store)
+    left = artifacts_of(retraining.id) | artifacts_of(forecast.id)
+    assert left.keys() == {"forecast", "learning-curves", "gate", "model-card"}
+    assert len(json.loads(left["learning-curves"].data)) == len(card.train_loss)
+
+    files = store.site.backend.fs.cat(store.site.backend.root, recursive=True, on_error="omit")
+    logs = [
+        prefect.read_logs(LogFilter(flow_run_id={"any_": [run.id]}))
+        for run in [*filling, forecast, retraining]
+    ]
+    assert len(files) > 10 and all(logs)
+    everything = repr([files, logs, left, capfd.readouterr(), prefect.read_deployments()])
+    assert "dummy-secret-key" not in everything and "dummy-key-id" not in everything
+
+
+@pytest.mark.slow
+def test_serve_runs_flows_with_the_settings_file_and_leaves_no_process(
+    present, tmp_path, monkeypatch
+):
+    settings = present.environment | {"FLAREPIPE_HOME": "relative"}
+    (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+    for name in *settings, "PREFECT_API_URL":
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    port, log = free_port(), tmp_path / "log"
+    command = [sys.executable, "-m", "flarepipe", "serve", "--port", str(port)]
+    with (
+        log.open("w") as output,
+        psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT) as serve,
+    ):
+        try:
+            wait_for(lambda: "Serving" in log.read_text() or serve.poll() is not None)
+            with SyncPrefectClient(f"http://127.0.0.1:{port}/api") as client:
+                retrain = client.read_deployment_by_name("retrain/flarepipe")
+                assert retrain.parameters == {"require_gpu": False}
+                assert ended(client, start(client, "ingest")).state.name == "Completed"
+                busy = start(client, "refresh")
+                wait_for(lambda: client.read_flow_run(busy.id).state.is_running())
+            descendants = serve.children(recursive=True)
+        finally:
+            serve.send_signal(signal.SIGTERM)
+    assert serve.returncode == 0
+    assert len(descendants) > 3
+    assert [p for p in descendants if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert newest_time(Store("relative"), "nrt") > present.now - timedelta(hours=6)

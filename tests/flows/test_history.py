@@ -1,0 +1,53 @@
+import json
+
+import pytest
+import torch
+
+from flarepipe.dataset.sheet import read_sheet
+from flarepipe.errors import InputError
+from flarepipe.flows.history import backfill, refresh
+from flarepipe.flows.retraining import retrain
+from flarepipe.sharp.records import stored_months
+from flarepipe.times import as_utc
+
+pytestmark = pytest.mark.usefixtures("prefect")
+
+PERIOD = as_utc("2024-01-30"), as_utc("2024-02-02")
+
+
+def test_a_backfill_goes_month_by_month_and_does_without_one_flare_service(
+    store, replay, artifacts_of
+):
+    replay.down = {"hek"}
+    state = backfill(*PERIOD, return_state=True)
+    assert (state.name, state.message[:3]) == ("Degraded", "HEK")
+    table = json.loads(artifacts_of(state.state_details.flow_run_id)["backfill"].data)
+    assert [(row["month"], row["days"]) for row in table] == [("2024-02", 1), ("2024-01", 2)]
+    assert list(stored_months(store, "definitive")) == ["2024-01", "2024-02"]
+
+
+def test_a_failed_backfill_notifies_and_logs_neither_traceback_nor_token(
+    replay, notifications, monkeypatch, caplog
+):
+    monkeypatch.setenv("FLAREPIPE_JSOC_URL", replay.urls["jsoc_url"] + "token-hunter2/")
+    state = backfill(*PERIOD, return_state=True)
+    assert state.is_failed()
+    (notification,) = notifications
+    assert "backfill failed: JSOC gave no usable reply" in notification
+    assert "HTTP 404" in caplog.text
+    assert "Traceback" not in caplog.text
+    assert "hunter2" not in caplog.text + state.message + notification
+
+
+def test_a_young_store_is_refreshed_and_its_retraining_skipped(store, set_clock, monkeypatch):
+    monkeypatch.setattr("flarepipe.flows.history.REFRESHED", PERIOD[1] - PERIOD[0])
+    set_clock(PERIOD[1])
+    assert refresh(return_state=True).name == "Completed"
+    assert read_sheet(store, "default").windows > 100
+    assert retrain(return_state=True).name == "Skipped"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_run_that_demands_a_gpu_says_that_there_is_none():
+    with pytest.raises(InputError, match="demands a GPU"):
+        retrain(require_gpu=True)

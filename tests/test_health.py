@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from flarepipe.errors import SourceError
+from flarepipe.flares.fetch import fetch_flares
+from flarepipe.flares.regions import fetch_swpc_regions
+from flarepipe.forecast.issue import issue_forecast
+from flarepipe.health import check_health
+from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.times import as_utc
+
+NOW = as_utc("2024-02-09T12:00")
+DAY = timedelta(days=1)
+
+
+@pytest.fixture
+def fetch(store, replay, set_clock):
+    def fetch_and_check():
+        fetch_recent(store, replay.settings(), NOW - 3 * DAY, NOW)
+        fetch_swpc_regions(store, replay.settings())
+        return check_health(store, replay.settings())
+
+    set_clock(NOW)
+    return fetch_and_check
+
+
+def test_a_running_system_is_healthy_until_its_forecast_expires(store, replay, fetch, set_clock):
+    settings = replay.settings()
+    fetch_flares(store, settings, replay.sun.start, NOW)
+    assert fetch().problems == ["No forecast has been issued."]
+    issue_forecast(store, settings, NOW)
+    health = check_health(store, settings)
+    assert (health.healthy, health.live_feed) == (True, "ok")
+    assert health.data["nrt"].age_hours == pytest.approx(1, abs=0.5)
+    assert health.labels.covered_share == pytest.approx(39.5 / health.labels.days, abs=0.01)
+    assert health.last_forecast.model_id == health.model.id
+    assert health.text().startswith("Healthy")
+
+    set_clock(NOW + 3 * DAY)
+    health = check_health(store, settings)
+    assert health.live_feed == "not_fetched"
+    assert "Problem: The last forecast has expired." in health.text()
+    assert "Problem: No flare source covers" in health.text()
+
+
+def test_unreachable_stale_and_regionless_are_told_apart(store, replay, sun, fetch, set_clock):
+    replay.down = {"jsoc"}
+    with pytest.raises(SourceError):
+        fetch()
+    assert check_health(store, replay.settings()).live_feed == "unreachable"
+
+    replay.down = set()
+    replay.sun = replace(sun, nrt=sun.nrt.filter(pl.col("time") < NOW - 5 * DAY))
+    assert fetch().live_feed == "no_regions"
+
+    replay.sun, replay.nrt_delay = sun, timedelta(hours=12)
+    assert fetch().live_feed == "stale"
+
+
+def test_a_change_of_units_shows_as_drift(replay, sun, fetch):
+    replay.sun = replace(sun, nrt=sun.nrt.with_columns(pl.col("MEANGBT") * 10))
+    health = fetch()
+    assert [name for name, share in health.drift.items() if share > 0.5] == ["MEANGBT"]
+    assert any("live MEANGBT" in problem for problem in health.problems)
+
+
+def test_a_damaged_file_is_named_and_the_rest_reported(store, replay, fetch):
+    fetch()
+    path = Path(store.sharp("nrt").location("2024-02.parquet"))
+    path.write_bytes(path.read_bytes()[:-9])
+    health = check_health(store, replay.settings())
+    assert sum(f"{path} is damaged" in problem for problem in health.problems) == 1
+    assert "JSOC nrt" in health.services
+
+
+def test_status_gives_json_and_a_failing_exit_without_the_slow_libraries(store):
+    command = [sys.executable, "-X", "importtime", "-m", "flarepipe", "status", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, json.loads(result.stdout)["healthy"]) == (1, False)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "polars" in imported
+    assert imported.isdisjoint({"torch", "prefect", "sunpy", "astropy", "pandas", "sklearn"})
+    assert not Path(store.home).exists()
