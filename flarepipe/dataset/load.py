@@ -76,23 +76,25 @@ def load_dataset(
     *,
     home: str | Store | None = None,
     where: pl.Expr = ~BEYOND_LIMB,
+    with_values: bool = True,
 ) -> Dataset:
     """Load the windows that satisfy ``where``: by default, all but those beyond 70°.
 
     ``home`` is the store, ``FLAREPIPE_HOME`` by default. ``where`` is evaluated on the whole
-    table of rows, and only the windows that it selects take memory.
+    table of rows, and only the windows that it selects take memory. Without
+    ``with_values`` only the rows are read, and ``values`` has no parameters.
     """
     store = home if isinstance(home, Store) else Store(home or load_settings().home)
     try:
-        return _read(store, name, where)  # needs no lock, so a read-only copy opens too
+        return _read(store, name, where, with_values)  # no lock, so a read-only copy opens too
     except NotEnoughDataError:
         if not store.dataset(name).files():
             raise
     with store.lock(f"dataset-{name}"):  # an update may be under way
-        return _read(store, name, where)
+        return _read(store, name, where, with_values)
 
 
-def _read(store: Store, name: str, where: pl.Expr) -> Dataset:
+def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset:
     folder = store.dataset(name)
     files = folder.files(".parquet")
     sheet = read_sheet(store, name)
@@ -113,11 +115,12 @@ def _read(store: Store, name: str, where: pl.Expr) -> Dataset:
     parts = [read(file, [c for c in schema.names if c not in parameters]) for file in files]
     rows = pl.concat(parts)
     wanted = rows.with_columns(wanted=where.fill_null(False))["wanted"].to_numpy()
+    parameters = parameters if with_values else ()
     values = np.empty((wanted.sum(), len(parameters), sheet.spec.steps), np.float32)
     done = 0
     masks = np.split(wanted, np.cumsum([part.height for part in parts])[:-1])
     for file, mask in zip(files, masks, strict=True):
-        if count := mask.sum():
+        if parameters and (count := mask.sum()):
             for index, series in enumerate(read(file, parameters)):
                 values[done : done + count, index] = series.to_numpy()[mask]
             done += count
