@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flarepipe.cli import fetching, forecasting, importing, modelling, operating
+from flarepipe.cli import fetching, forecasting, importing, modelling, operating, publishing
 from flarepipe.errors import FlarepipeError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in operating, fetching, importing, modelling, forecasting:
+for group in operating, fetching, importing, modelling, forecasting, publishing:
     app.add_typer(group.app)
 
 

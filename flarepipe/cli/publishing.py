@@ -1,0 +1,34 @@
+"""Commands that score past forecasts and write the page."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from flarepipe.cli.common import open_store, time_option
+
+app = typer.Typer()
+
+
+@app.command()
+def verify() -> None:
+    """Score past forecasts against the flares that followed."""
+    from flarepipe import console, verification
+    from flarepipe.verification.record import print_records, track_records
+
+    store, settings = open_store()
+    changed = verification.verify(store, settings)
+    console.say(f"{changed:,} outcomes are new or revised in {store.verification.location()}")
+    print_records(track_records(verification.read_verified(store)))
+
+
+@app.command()
+def publish(
+    at: Annotated[
+        datetime | None, time_option("Show the forecast that stood then. Default: the newest.")
+    ] = None,
+) -> None:
+    """Write the page and the files for programs."""
+    from flarepipe import console, site
+
+    console.say(f"Page: {site.publish(*open_store(), at)}")

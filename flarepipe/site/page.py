@@ -1,0 +1,124 @@
+"""The page: everything that it shows, handed to the templates."""
+
+import base64
+import hashlib
+import math
+from datetime import datetime, timedelta
+from importlib.resources import files
+
+import jinja2
+import polars as pl
+
+from flarepipe import times
+from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+from flarepipe.errors import InputError
+from flarepipe.flares.classes import LETTER_FLUX, SCALE_CHANGE
+from flarepipe.flares.health import ServiceHealth, read_health
+from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
+from flarepipe.forecast.table import percent, position
+from flarepipe.model.card import Card
+from flarepipe.model.registry import read_card
+from flarepipe.settings import Settings
+from flarepipe.site import charts, wording
+from flarepipe.site.evidence import find_evidence
+from flarepipe.site.regions import PAST_DAYS, Region, earlier_issues, rank_regions
+from flarepipe.store import Store
+from flarepipe.verification import read_verified, record
+
+LEADING_REGIONS = 3
+RECORD_DAYS = 365
+TIMELINE_DAYS = 60
+
+_SCRIPT = (files("flarepipe.site") / "templates" / "expiry.js").read_text("utf-8")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("flarepipe.site"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    percent=percent,
+    utc=wording.utc,
+    day_and_time=wording.day_and_time,
+    duration=wording.duration,
+    reasons=wording.reasons,
+    goes_class=wording.goes_class,
+    risk=charts.risk_level,
+)
+_TEMPLATES.globals.update(
+    charts=charts,
+    wording=wording,
+    scoring=record,
+    math=math,
+    position=position,
+    timedelta=timedelta,
+    Status=Status,
+    LETTER_FLUX=LETTER_FLUX,
+    GAP=GAP,
+    STALE_AFTER=STALE_AFTER,
+    PAST_DAYS=PAST_DAYS,
+    RECORD_DAYS=RECORD_DAYS,
+    TIMELINE_DAYS=TIMELINE_DAYS,
+    SYNTHETIC_NOTICE=SYNTHETIC_NOTICE,
+    script=_SCRIPT,
+    script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
+)
+
+
+def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str:
+    disk = forecast.filter(scope="full_disk").sort("horizon_hours").to_dicts()
+    issue = disk[-1]
+    time = issue["issue_time"]
+    earlier = earlier_issues(store, forecast)
+    previous = earlier.filter(pl.col("issue_time") == pl.max("issue_time"), scope="full_disk")
+    regions = rank_regions(store, forecast, earlier)
+    leading = [region for region in regions if region.row["p_m"] is not None][:LEADING_REGIONS]
+    card = _card(store, issue["model_id"])
+    evidence = [None] * len(leading)
+    if card and leading:
+        evidence = find_evidence(store, card, [region.row for region in leading])
+    verified = read_verified(store, time - timedelta(days=RECORD_DAYS), time)
+    verified = verified.filter(flux_scale=issue["flux_scale"], synthetic=issue["synthetic"])
+    listed, minor = _split_off_minor(regions)
+    return _TEMPLATES.get_template("page.html").render(
+        now=times.now(),
+        issue=issue,
+        disk=disk,
+        previous={row["horizon_hours"]: row for row in previous.to_dicts()},
+        alert_levels={"m": settings.alert_p_m, "x": settings.alert_p_x},
+        regions=regions,
+        listed=listed,
+        minor=minor,
+        leading=list(zip(leading, evidence, strict=True)),
+        records={found.mode: found for found in record.track_records(verified)},
+        failures=_failures(store, time, issue["valid_end"]),
+        card=card,
+        rescaled=issue["flux_scale"] == "modern" and time < SCALE_CHANGE,
+    )
+
+
+def _card(store: Store, model_id: str) -> Card | None:
+    try:
+        return read_card(store, model_id)
+    except InputError:  # a bundled model that an upgrade has replaced
+        return None
+
+
+def _split_off_minor(regions: list[Region]) -> tuple[list[Region], list[Region]]:
+    """Live data has many small patches without a number, which would bury the others."""
+    minor = [
+        region
+        for region in regions
+        if not region.numbers and charts.risk_level(region.row["p_m"]) in ("0", "unknown")
+    ]
+    return [region for region in regions if region not in minor], minor
+
+
+def _failures(store: Store, start: datetime, end: datetime) -> dict[str, ServiceHealth]:
+    """The services that are failing, unless that is news from another time than the forecast's."""
+    return {
+        service: health
+        for service, health in read_health(store).items()
+        if health.failing and health.last_failure and start - GAP <= health.last_failure < end
+    }

@@ -1,0 +1,15 @@
+// The page is static, so only the reader's clock can tell that it has run out.
+function markAge() {
+  const now = Date.now();
+  for (const element of document.querySelectorAll("[data-until]")) {
+    element.classList.toggle("expired", now >= Date.parse(element.dataset.until));
+  }
+  for (const element of document.querySelectorAll("[data-since]")) {
+    const hours = (now - Date.parse(element.dataset.since)) / 3.6e6;
+    const age = hours < 1 ? "under an hour" : hours < 72 ? `${Math.round(hours)} h`
+      : `${Math.round(hours / 24).toLocaleString("en")} days`;
+    element.textContent = hours < 0 ? "" : `(${age} ago)`;
+  }
+}
+markAge();
+setInterval(markAge, 30000);

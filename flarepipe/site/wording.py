@@ -1,0 +1,85 @@
+"""The page's words for statuses, flags, parameters and quantities."""
+
+from datetime import datetime, timedelta
+
+from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.forecast.schema import STALE_AFTER, Status
+
+FAMILIES = {
+    "Size and flux": ("USFLUX", "AREA_ACR"),
+    "Flux at the neutral line": ("R_VALUE",),
+    "Electric currents": ("TOTUSJZ", "SAVNCPP", "MEANJZD"),
+    "Helicity and twist": ("TOTUSJH", "ABSNJZH", "MEANJZH", "MEANALP"),
+    "Free energy": ("TOTPOT", "MEANPOT"),
+    "Shear and inclination": ("MEANSHR", "SHRGT45", "MEANGAM"),
+    "Field gradients": ("MEANGBT", "MEANGBZ", "MEANGBH"),
+    "Lorentz force": ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ"),
+}
+#: The parameters that are plotted, with their meanings and JSOC's units.
+KEY_PARAMETERS = {
+    "USFLUX": ("Unsigned flux", "Mx"),
+    "R_VALUE": ("Flux at the neutral line", "log Mx"),
+    "TOTUSJH": ("Unsigned current helicity", "G²/m"),
+    "TOTPOT": ("Free energy", "erg/cm"),
+    "MEANSHR": ("Mean shear angle", "°"),
+}
+MODES = {
+    "hindcast": "Hindcast: made afterwards from what had been observed by then, not issued live.",
+    "in_sample": "In sample: the model was trained on this time, so this shows nothing of its skill.",
+}
+_STATUSES: dict[str, str] = {
+    Status.LIMB: "too near the limb to measure",
+    Status.TOO_FEW_RECORDS: "too few good magnetic records",
+    Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
+    Status.NO_SHARP_DATA: "no magnetic data",
+    Status.NO_REGIONS: "no numbered regions on the disk",
+    Status.NO_FLARE_HISTORY: "recent flares unknown",
+    Status.SHORT_FLARE_HISTORY: "flare history incomplete",
+}
+_FLAGS = {
+    "numbered_by_position": "number matched by position",
+    "missing": "estimated",
+    "above": "above the training range",
+    "below": "below the training range",
+}
+
+
+def reasons(status: str) -> str:
+    """Why a row is a fallback; empty if it is none."""
+    return ", ".join(_STATUSES.get(word, word) for word in status.split("+") if word != Status.OK)
+
+
+def cautions(flags: list[str]) -> list[str]:
+    named: dict[str, list[str]] = {}
+    for flag in flags:
+        kind, _, parameter = flag.partition(":")
+        if kind != "unnumbered":  # the region's name says so
+            named.setdefault(_FLAGS.get(kind, kind), []).append(parameter)
+    return [f"{', '.join(names)} {meaning}".strip() for meaning, names in named.items()]
+
+
+def goes_class(flux: float) -> str:
+    """Rounded down, so that a flare just short of M1.0 does not read C10.0."""
+    letter = [letter for letter, floor in LETTER_FLUX.items() if flux >= floor][-1]
+    return f"{letter}{int(round(flux / LETTER_FLUX[letter] * 10, 6)) / 10:.1f}"
+
+
+def change(now: float | None, before: float | None) -> str:
+    """In percentage points, between the two figures as they are shown."""
+    if now is None or before is None:
+        return ""
+    points = round(100 * now) - round(100 * before)
+    return f"▲ {points}" if points > 0 else f"▼ {-points}" if points else "±0"
+
+
+def utc(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def day_and_time(time: datetime) -> str:
+    return f"{time.day} {time:%b %H:%M}"
+
+
+def duration(span: timedelta) -> str:
+    hours = span / timedelta(hours=1)
+    return f"{round(hours, 1):g} h" if hours < 10 else f"{hours:.0f} h"
