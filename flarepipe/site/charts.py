@@ -17,7 +17,7 @@ RISK_EDGES = (0.05, 0.15, 0.35, 0.6)
 DISK_RADIUS = 150
 NETWORK_RADIUS = 78
 MIN_CORRELATION = 0.7
-_CHARACTER_WIDTH, _LINE_HEIGHT = 7.2, 13
+_CHARACTER_WIDTH, _LINE_HEIGHT = 8.4, 13
 
 Box = tuple[float, float, float, float]
 
@@ -38,6 +38,11 @@ def risk_level(probability: float | None) -> str:
     return str(bisect_right(RISK_EDGES, round(probability, 2)))
 
 
+def is_minor(region: Region) -> bool:
+    """Live data has many small patches without a number, which would bury the others."""
+    return not region.numbers and risk_level(region.row["p_m"]) in ("0", "unknown")
+
+
 def project(latitude: float, longitude: float) -> tuple[float, float]:
     """Orthographic, with north up and east on the left. What lies behind the limb is put on it."""
     lat, lon = math.radians(latitude), math.radians(min(max(longitude, -90), 90))
@@ -45,7 +50,7 @@ def project(latitude: float, longitude: float) -> tuple[float, float]:
 
 
 def disk_markers(regions: list[Region]) -> list[Marker]:
-    """The regions that have a position. Labels avoid each other, and the first gets first choice."""
+    """The regions with a position. Labels avoid each other, and the leader's is placed first."""
     spots = [
         (r, *project(r.row["latitude"], r.row["longitude"]), 5 + 13 * math.sqrt(r.row["p_m"] or 0))
         for r in regions
@@ -55,7 +60,7 @@ def disk_markers(regions: list[Region]) -> list[Marker]:
     markers = []
     for region, x, y, radius in spots:
         label = None
-        if region.numbers or risk_level(region.row["p_m"]) not in ("0", "unknown"):
+        if not is_minor(region):
             text = f"{region.numbers[0]}+" if len(region.numbers) > 1 else region.name
             taken.append(_free_place(text, x, y, radius, taken))
             label = text, *taken[-1][:2]
@@ -90,15 +95,15 @@ class TimeAxis:
         return round(100 * (time - self.start) / (self.end - self.start), 2)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """About four midnights, clear of both ends."""
+        """A few midnights, clear of both ends."""
         days, last = (self.end - self.start).days, times.floor_day(self.end)
         midnights = (last - timedelta(days=n) for n in range(days + 1))
         inside = [day for day in midnights if 6 <= self(day) <= 94]
-        return [(self(day), f"{day.day} {day:%b}") for day in inside[:: max(round(days / 4), 1)]]
+        return [(self(day), f"{day.day} {day:%b}") for day in inside[:: days // 4 + 1]]
 
 
 def sparkline(values: np.ndarray) -> str:
-    """Points in a 100 × 30 box that spans at least a tenth of the mean, so that noise looks flat."""
+    """Points in a 100 × 30 box. It spans a tenth of the mean or more, so that noise looks flat."""
     values = values.astype(np.float64)
     span = max(np.ptp(values), 0.1 * abs(values.mean())) or 1
     heights = 15 - 26 * (values - (values.max() + values.min()) / 2) / span
@@ -113,7 +118,7 @@ def flux_height(flux: float) -> float:
 
 def network_layout(
     names: list[str], weights: np.ndarray
-) -> tuple[dict[str, tuple[float, float, float]], list[tuple[str, str, float]]]:
+) -> tuple[dict[str, tuple[float, float, int]], list[tuple[str, str, float]]]:
     """Each node's x, y and angle on a circle, with families together; and the strong edges."""
     order = [name for members in FAMILIES.values() for name in members if name in names]
     nodes = {}

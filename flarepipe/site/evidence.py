@@ -33,7 +33,7 @@ class Window:
     end: datetime
     #: Each parameter's values in JSOC's units; all NaN where the records lack it.
     values: dict[str, np.ndarray]
-    #: By what factor each group of inputs multiplies the odds of an M flare or stronger.
+    #: By what factor each group of inputs, in turn, multiplies the odds of an M flare or stronger.
     drivers: dict[str, float]
     #: Parameters × parameters, over the newest sub-window; None for a model without graphs.
     network: np.ndarray | None
@@ -90,7 +90,7 @@ def _describe_window(
     predictor: Predictor, region: pl.DataFrame, values: np.ndarray, history: np.ndarray
 ) -> Window:
     scaled = torch.from_numpy(predictor.scaling.apply(values[None].copy()))
-    drivers = _drivers(predictor, scaled, torch.tensor(history[None]), region["newly_numbered"][0])
+    drivers = _drivers(predictor, values, history, newly_numbered=region["newly_numbered"][0])
     encoder = predictor.network.config.encoder
     newest = cut_sub_windows(scaled, encoder).series[-1]
     network = functional_network(newest, signed=encoder.signed_edges).numpy()
@@ -106,34 +106,32 @@ def _describe_window(
 @torch.no_grad()
 @one_thread()
 def _drivers(
-    predictor: Predictor, window: torch.Tensor, history: torch.Tensor, newly_numbered: bool
+    predictor: Predictor, values: np.ndarray, history: np.ndarray, *, newly_numbered: bool
 ) -> dict[str, float]:
-    """Occlusion: each family of parameters is set to its training mean, and the history hidden.
+    """Start from an average region, and reveal one family of parameters at a time, then history.
 
-    Related parameters go together because they are nearly collinear: hiding one alone shows how
-    the fit happened to split their weight.
+    The parameters are nearly collinear, so setting one family to its mean makes a region that
+    cannot exist, with huge effects that cancel. Here what is hidden is estimated from what is
+    shown, as a missing parameter is, and the factors multiply to the forecast's own odds.
     """
-
-    def log_odds(windows: torch.Tensor, histories: torch.Tensor) -> torch.Tensor:
-        return predictor.network(windows, histories)[:, -1, 1].double().logit(1e-9)
-
-    hidden = torch.full_like(history, torch.nan)
-    full, without = log_odds(window.repeat(2, 1, 1), torch.cat([history, hidden]))
-    if newly_numbered and without > full:  # the forecast then took the higher of the two
-        history, full = hidden, without
-    masks = {
-        family: mask
-        for family, members in FAMILIES.items()
-        if (mask := torch.tensor([name in members for name in predictor.spec.parameters])).any()
-    }
-    occluded = torch.cat([window.masked_fill(mask[:, None], 0) for mask in masks.values()])
-    effects = dict(
-        zip(masks, full - log_odds(occluded, history.repeat(len(masks), 1)), strict=True)
-    )
-    if not history.isnan().any():
-        effects[HISTORY] = full - without
-    ranked = sorted(effects.items(), key=lambda item: -abs(item[1]))
-    return {name: float(effect.exp()) for name, effect in ranked}
+    shown = np.zeros(len(values), bool)
+    names, stages = [], []
+    for family, members in FAMILIES.items():
+        if (added := np.isin(predictor.spec.parameters, members) & ~np.isnan(values[:, -1])).any():
+            shown |= added
+            names.append(family)
+            stages.append(np.where(shown[:, None], values, np.float32("nan")))
+    scaled = predictor.scaling.apply(np.stack([*stages, values]))
+    windows = torch.from_numpy(np.concatenate([np.zeros_like(scaled[:1]), scaled]))
+    histories = torch.full((len(windows), len(history)), torch.nan)
+    histories[-1] = torch.tensor(history)
+    log_odds = predictor.network(windows, histories)[:, -1, 1].double().logit(1e-9)
+    factors = dict(zip([*names, HISTORY], log_odds.diff().exp().tolist(), strict=True))
+    if np.isnan(history).any():
+        del factors[HISTORY]
+    elif newly_numbered:  # its history may lack flares, so it only ever raises the forecast
+        factors[HISTORY] = max(factors[HISTORY], 1)
+    return factors
 
 
 def _recent_flares(region: pl.DataFrame, catalogue: Catalogue, cutoff: datetime) -> Flares:

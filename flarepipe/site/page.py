@@ -20,7 +20,7 @@ from flarepipe.model.card import Card
 from flarepipe.model.registry import read_card
 from flarepipe.settings import Settings
 from flarepipe.site import charts, wording
-from flarepipe.site.evidence import find_evidence
+from flarepipe.site.evidence import Evidence, find_evidence
 from flarepipe.site.regions import PAST_DAYS, Region, earlier_issues, rank_regions
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, record
@@ -43,6 +43,8 @@ _TEMPLATES.filters.update(
     day_and_time=wording.day_and_time,
     duration=wording.duration,
     reasons=wording.reasons,
+    factor=wording.factor,
+    score=wording.score,
     goes_class=wording.goes_class,
     risk=charts.risk_level,
 )
@@ -75,12 +77,11 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
     regions = rank_regions(store, forecast, earlier)
     leading = [region for region in regions if region.row["p_m"] is not None][:LEADING_REGIONS]
     card = _card(store, issue["model_id"])
-    evidence = [None] * len(leading)
+    evidence: list[Evidence | None] = [None] * len(leading)
     if card and leading:
         evidence = find_evidence(store, card, [region.row for region in leading])
     verified = read_verified(store, time - timedelta(days=RECORD_DAYS), time)
     verified = verified.filter(flux_scale=issue["flux_scale"], synthetic=issue["synthetic"])
-    listed, minor = _split_off_minor(regions)
     return _TEMPLATES.get_template("page.html").render(
         now=times.now(),
         issue=issue,
@@ -88,8 +89,8 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
         previous={row["horizon_hours"]: row for row in previous.to_dicts()},
         alert_levels={"m": settings.alert_p_m, "x": settings.alert_p_x},
         regions=regions,
-        listed=listed,
-        minor=minor,
+        listed=[region for region in regions if not charts.is_minor(region)],
+        minor=[region for region in regions if charts.is_minor(region)],
         leading=list(zip(leading, evidence, strict=True)),
         records={found.mode: found for found in record.track_records(verified)},
         failures=_failures(store, time, issue["valid_end"]),
@@ -103,16 +104,6 @@ def _card(store: Store, model_id: str) -> Card | None:
         return read_card(store, model_id)
     except InputError:  # a bundled model that an upgrade has replaced
         return None
-
-
-def _split_off_minor(regions: list[Region]) -> tuple[list[Region], list[Region]]:
-    """Live data has many small patches without a number, which would bury the others."""
-    minor = [
-        region
-        for region in regions
-        if not region.numbers and charts.risk_level(region.row["p_m"]) in ("0", "unknown")
-    ]
-    return [region for region in regions if region not in minor], minor
 
 
 def _failures(store: Store, start: datetime, end: datetime) -> dict[str, ServiceHealth]:

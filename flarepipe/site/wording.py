@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.forecast.schema import STALE_AFTER, Status
 
+#: In the order in which the drivers are worked out: size first, since most others grow with it.
 FAMILIES = {
     "Size and flux": ("USFLUX", "AREA_ACR"),
     "Flux at the neutral line": ("R_VALUE",),
@@ -19,13 +20,13 @@ FAMILIES = {
 KEY_PARAMETERS = {
     "USFLUX": ("Unsigned flux", "Mx"),
     "R_VALUE": ("Flux at the neutral line", "log Mx"),
-    "TOTUSJH": ("Unsigned current helicity", "G²/m"),
+    "TOTUSJH": ("Current helicity", "G²/m"),
     "TOTPOT": ("Free energy", "erg/cm"),
     "MEANSHR": ("Mean shear angle", "°"),
 }
 MODES = {
     "hindcast": "Hindcast: made afterwards from what had been observed by then, not issued live.",
-    "in_sample": "In sample: the model was trained on this time, so this shows nothing of its skill.",
+    "in_sample": "In sample: the model was trained on this time, so this is no test of its skill.",
 }
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",
@@ -70,6 +71,16 @@ def change(now: float | None, before: float | None) -> str:
         return ""
     points = round(100 * now) - round(100 * before)
     return f"▲ {points}" if points > 0 else f"▼ {-points}" if points else "±0"
+
+
+def factor(value: float) -> str:
+    """×2.5 or ÷12."""
+    size = max(value, 1 / value)
+    return f"{'×' if value > 0.95 else '÷'}{size:.{0 if size >= 10 else 1}f}"
+
+
+def score(value: float | None) -> str:
+    return "?" if value is None else f"{value:z.2f}".replace("-", "−")
 
 
 def utc(time: datetime) -> str:

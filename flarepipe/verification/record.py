@@ -53,9 +53,9 @@ class Record:
         disk = self.rows.filter(scope="full_disk")
         issues = disk["issue_time"].unique()
         text = f"{len(issues):,} issued from {min(issues):%Y-%m-%d} to {max(issues):%Y-%m-%d}"
-        for column, lack in ("p_m", "without probabilities"), ("observed_m", "with no flare list"):
-            if count := disk.filter(pl.col(column).is_null())["issue_time"].n_unique():
-                text += f"; {count:,} {lack}, not scored"
+        unscored = disk.filter(pl.col("p_m").is_null() | pl.col("observed_m").is_null())
+        if count := unscored["issue_time"].n_unique():
+            text += f"; {count:,} not scored, for lack of probabilities or of a flare list"
         return text
 
     def skill(self, scope: str, horizon_hours: int, flare_class: str) -> Skill | None:

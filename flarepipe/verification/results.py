@@ -1,4 +1,4 @@
-"""Each forecast row with its outcome: a Parquet file per month of issue, redone when it is stale."""
+"""Each forecast row with its outcome: a Parquet file per month of issue, redone when stale."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from flarepipe.store import Store
 
 CLIMATOLOGY = [f"climatology_{name}" for name in PROBABILITIES]
 SCHEMA = pl.Schema(
-    {**FORECAST, **dict.fromkeys([*OBSERVED, *PERSISTENCE, *CLIMATOLOGY], pl.Float64)}
+    [*FORECAST.items(), *((name, pl.Float64()) for name in OBSERVED + PERSISTENCE + CLIMATOLOGY)]
 )
 _LEDGER = "months.json"
 _DAY = timedelta(days=1)

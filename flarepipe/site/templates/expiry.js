@@ -6,7 +6,7 @@ function markAge() {
   }
   for (const element of document.querySelectorAll("[data-since]")) {
     const hours = (now - Date.parse(element.dataset.since)) / 3.6e6;
-    const age = hours < 1 ? "under an hour" : hours < 72 ? `${Math.round(hours)} h`
+    const age = hours < 1 ? `${Math.floor(hours * 60)} min` : hours < 72 ? `${Math.round(hours)} h`
       : `${Math.round(hours / 24).toLocaleString("en")} days`;
     element.textContent = hours < 0 ? "" : `(${age} ago)`;
   }
