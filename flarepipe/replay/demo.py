@@ -12,7 +12,7 @@ from flarepipe.replay.synthetic import DEFAULT_START, synthetic_sun
 from flarepipe.sharp.fetch import check_period
 
 HOME = Path("flarepipe-demo")
-SYNTHETIC_PERIOD = timedelta(days=150)
+SYNTHETIC_PERIOD = timedelta(days=91)
 LONGEST_SYNTHETIC_PERIOD = timedelta(days=1500)
 ARCHIVE_PERIOD = timedelta(days=365)
 
