@@ -4,7 +4,15 @@ import sys
 
 import typer
 
-from flarepipe.cli import fetching, forecasting, importing, modelling, operating, publishing
+from flarepipe.cli import (
+    fetching,
+    forecasting,
+    importing,
+    modelling,
+    operating,
+    publishing,
+    research,
+)
 from flarepipe.errors import FlarepipeError
 
 app = typer.Typer(
@@ -14,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in operating, fetching, importing, modelling, forecasting, publishing:
+for group in operating, fetching, importing, modelling, forecasting, publishing, research:
     app.add_typer(group.app)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from flarepipe import times
-from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.dataset.spec import DatasetSpec, ImportedSpec
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.store import Folder, Store
@@ -25,7 +25,7 @@ SYNTHETIC_NOTICE = "SYNTHETIC DATA from a made-up Sun: not observations, and no 
 
 class DataSheet(BaseModel):
     name: str
-    spec: DatasetSpec
+    spec: DatasetSpec | ImportedSpec
     fingerprint: str
     synthetic: bool = False
     #: Set for instances that came from files, which `flarepipe dataset` leaves alone.
@@ -75,14 +75,14 @@ class DataSheet(BaseModel):
             *([SYNTHETIC_NOTICE] if self.synthetic else []),
             f"{self.windows:,} windows; fingerprint `{self.fingerprint}`.",
             "## Settings",
-            _table(["Setting", "Value"], self.spec.model_dump().items()),
+            markdown_table(["Setting", "Value"], self.spec.model_dump().items()),
             "## Windows per class and year",
-            _table(["Horizon", "Year", *LABELS], self.label_rows()),
+            markdown_table(["Horizon", "Year", *LABELS], self.label_rows()),
             "## Filled and dropped",
             "\n".join(f"- {line}" for line in self.losses()),
             "## Attribution",
-            _table(["Year", "Flares of class C and up with a region"], attribution),
-            _table(["Month with unknown labels", "Why"], self.unlabelled_months.items()),
+            markdown_table(["Year", "Flares of class C and up with a region"], attribution),
+            markdown_table(["Month with unknown labels", "Why"], self.unlabelled_months.items()),
             "## Credit",
             self.credit,
         ]
@@ -149,6 +149,6 @@ def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({part / max(whole, 1):.1%})"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -63,3 +63,18 @@ class DatasetSpec(BaseModel):
     def reach_hours(self) -> int:
         """How far past ``obs_end`` the labels look."""
         return self.lead_hours + self.horizons_hours[-1]
+
+
+class ImportedSpec(DatasetSpec):
+    """For instances that were cut elsewhere, with any parameters and any number of steps."""
+
+    instance_steps: int
+
+    @field_validator("parameters")
+    @classmethod
+    def _known_parameters(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        return given
+
+    @property
+    def steps(self) -> int:
+        return self.instance_steps

@@ -1,0 +1,126 @@
+"""Reading SWAN-SF's instance files."""
+
+import csv
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from flarepipe import tables
+from flarepipe.dataset.spec import SLOT_SECONDS, ImportedSpec
+from flarepipe.errors import InputError
+from flarepipe.parameters import ALL_PARAMETERS
+from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch
+from flarepipe.swan.files import instance_files
+from flarepipe.swan.names import InstanceName, parse_name
+from flarepipe.times import as_utc
+
+PARAMETERS = tuple(name for name in ALL_PARAMETERS if name != "AREA_ACR")
+HORIZON_HOURS = 24
+STEPS = 60
+_SLOT = timedelta(seconds=SLOT_SECONDS)
+_MISSING = {"": "nan", "None": "nan", "NA": "nan", "null": "nan"}
+_LAYOUT = tables.Layout(
+    {name: (name,) for name in ("Timestamp", *PARAMETERS, "NOAA_AR")},
+    [(name,) for name in ("Timestamp", *PARAMETERS)],
+    remedy="A SWAN-SF instance has a Timestamp and 24 parameters.",
+)
+
+
+@dataclass(frozen=True)
+class Instance:
+    name: InstanceName
+    #: Parameters × steps, with NaN for what is missing.
+    values: np.ndarray
+    noaa_ars: list[int] | None
+
+
+def read_instances(
+    paths: Sequence[Path], horizon_hours: int | None, skipped: Counter[str]
+) -> Iterator[Batch]:
+    spec = ImportedSpec(
+        flux_scale="as-reported",
+        horizons_hours=(horizon_hours or HORIZON_HOURS,),
+        parameters=PARAMETERS,
+        instance_steps=STEPS,
+    )
+    instances = _distinct(paths, skipped)
+    while batch := list(islice(instances, BATCH_VALUES // (len(PARAMETERS) * STEPS))):
+        facts = [
+            (i.name.harpnum, i.name.end, i.noaa_ars, i.name.partition, i.name.goes_class)
+            for i in batch
+        ]
+        values = np.stack([instance.values for instance in batch])
+        yield Batch(spec, pl.DataFrame(facts, FACTS, orient="row"), values)
+
+
+def _distinct(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Instance]:
+    """A second copy of an instance would land on both sides of a random split."""
+    seen: dict[tuple[int, datetime], bytes] = {}
+    for given in paths:
+        found = False
+        for path, content in instance_files(given):
+            found = True
+            with tables.naming(path):
+                instance = parse_instance(parse_name(path), content)
+                name = instance.name
+                said = f"{name.goes_class} {name.partition}".encode() + instance.values.tobytes()
+                digest = hashlib.sha256(said).digest()
+                if (name.harpnum, name.end) not in seen:
+                    seen[name.harpnum, name.end] = digest
+                    yield instance
+                elif seen[name.harpnum, name.end] == digest:
+                    skipped["a copy of another"] += 1
+                else:
+                    raise InputError(
+                        "another file has the same HARP and times, with a different label, "
+                        "partition or values. Import one of them."
+                    )
+        if not found:
+            raise InputError(f"{given} holds no SWAN-SF instances (.csv files).")
+
+
+def parse_instance(name: InstanceName, content: bytes) -> Instance:
+    """Rows go to the step of their timestamp, which must lie within the times in the name."""
+    if name.end - name.start != (STEPS - 1) * _SLOT:
+        raise InputError(f"the times in its name do not span {STEPS} steps of 12 minutes.")
+    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    if len(lines) < 2:
+        raise InputError("it has no rows.")
+    header, *rows = csv.reader(lines, delimiter="\t" if "\t" in lines[0] else ",")
+    columns = _columns(tuple(header))
+    places = [columns[parameter] for parameter in PARAMETERS]
+    values = np.full((STEPS, len(PARAMETERS)), np.nan)
+    steps, regions = set(), set()
+    for number, cells in enumerate(rows, 2):
+        if not cells:
+            continue
+        if len(cells) != len(header):
+            raise InputError(f"line {number} has {len(cells)} cells, and the header {len(header)}.")
+        step, rest = divmod(as_utc(cells[columns["Timestamp"]]) - name.start, _SLOT)
+        if rest or not 0 <= step < STEPS or step in steps:
+            raise InputError(
+                f"the time on line {number} is repeated, or is none of the {STEPS} in its name."
+            )
+        steps.add(step)
+        try:
+            values[step] = [float(_MISSING.get(cells[at], cells[at])) for at in places]
+        except ValueError as error:
+            raise InputError(f"line {number}: {str(error)[:100]}.") from None
+        if "NOAA_AR" in columns:
+            regions.add(cells[columns["NOAA_AR"]].removesuffix(".0"))
+    numbers = sorted(int(r) for r in regions if len(r) == 5 and r.isascii() and r.isdigit())
+    with np.errstate(over="ignore"):
+        return Instance(name, values.T.astype(np.float32), numbers or None)
+
+
+@lru_cache(maxsize=8)
+def _columns(header: tuple[str, ...]) -> dict[str, int]:
+    return _LAYOUT.columns(header)
