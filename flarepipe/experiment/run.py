@@ -4,7 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from flarepipe import console
 from flarepipe.errors import InputError, NotEnoughDataError
@@ -19,7 +18,6 @@ from flarepipe.experiment.sample import (
     load_values,
 )
 from flarepipe.experiment.trial import Trial
-from flarepipe.network.loop import one_thread
 from flarepipe.store import Store
 
 _EXTRA = ("matplotlib", "numba", "sktime")
@@ -98,10 +96,9 @@ def plan_trials(store: Store, population: Population, plan: Plan) -> tuple[list[
 
 def _run_trial(trial: Trial, out: Path, total: int) -> None:
     ledger = Ledger(out)
-    with one_thread(), threadpool_limits(1):
-        for fit in trial.run(ledger.finished()):
-            ledger.add(fit)
-            console.notice(
-                f"[{len(ledger.finished())}/{total}] seed {fit.seed}, {fit.split} split, "
-                f"{fit.task}, {fit.train_share:.0%} to train: {fit.method}"
-            )
+    for fit in trial.run(ledger.finished()):
+        ledger.add(fit)
+        console.notice(
+            f"[{len(ledger.finished())}/{total}] seed {fit.seed}, {fit.split} split, "
+            f"{fit.task}, {fit.train_share:.0%} to train: {fit.method}"
+        )

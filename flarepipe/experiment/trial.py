@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.metrics import confusion_matrix
+from threadpoolctl import threadpool_limits
 
 from flarepipe.experiment import features, methods
 from flarepipe.experiment.folds import Fold
 from flarepipe.experiment.ledger import Fit, fit_name
 from flarepipe.experiment.plan import METHODS, TRAIN_SHARE, Plan, Split, Task
+from flarepipe.network.loop import one_thread
 
 _PERPLEXITY = 30
 
@@ -48,8 +50,11 @@ class Trial:
                 continue
             started = time.process_time()
             fold, targets = self.folds[share], self.targets[task]
-            fitted = self._fit(method, targets, fold)
             mapped = (task, share, self.seed) == ("multiclass", TRAIN_SHARE, 0)
+            # Set for each fit, because ROCKET's transform leaves OpenMP with every core.
+            with one_thread(), threadpool_limits(1):
+                fitted = self._fit(method, targets, fold)
+                embedding = _map(fitted.embeddings, targets, fold) if mapped else None
             yield Fit(
                 method=method,
                 task=task,
@@ -62,7 +67,7 @@ class Trial:
                 ).tolist(),
                 choice=fitted.choice,
                 converged=fitted.converged,
-                embedding=_map(fitted.embeddings, targets, fold) if mapped else None,
+                embedding=embedding,
                 cpu_seconds=time.process_time() - started,
             )
 
