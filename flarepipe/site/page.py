@@ -21,7 +21,7 @@ from flarepipe.model.registry import read_card
 from flarepipe.settings import Settings
 from flarepipe.site import charts, wording
 from flarepipe.site.evidence import Evidence, find_evidence
-from flarepipe.site.regions import PAST_DAYS, Region, earlier_issues, rank_regions
+from flarepipe.site.regions import PAST_DAYS, earlier_issues, rank_regions
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, record
 

@@ -10,7 +10,6 @@ from flarepipe.forecast.archive import issued_files, read_forecasts, standing_fo
 from flarepipe.model.registry import serving_card
 from flarepipe.settings import Settings
 from flarepipe.site import exports
-from flarepipe.site.page import render_page
 from flarepipe.store import Store
 from flarepipe.verification.record import once_per_issue
 
@@ -22,6 +21,8 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
     poll never go back in time.
     """
     _issue_times(store, at)  # taking the lock would create a store at a mistyped address
+    from flarepipe.site.page import render_page  # which imports torch
+
     with store.lock("site"):
         time, newest = _issue_times(store, at)
         forecast = _forecast_at(store, time)

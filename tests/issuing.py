@@ -1,0 +1,21 @@
+"""Issuing live forecasts from a replay, without the flows."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from flarepipe.errors import SourceError
+from flarepipe.flares.fetch import fetch_flares
+from flarepipe.flares.regions import fetch_swpc_regions
+from flarepipe.forecast.issue import issue_forecast
+from flarepipe.sharp.fetch import fetch_recent
+
+
+def fetch_and_issue(store, replay):
+    """The forecast for the replay's present, from whichever services answer."""
+    settings = replay.settings(flux_scale="modern", request_attempts=1)
+    with suppress(SourceError):
+        fetch_recent(store, settings, replay.now - timedelta(days=1), replay.now)
+    with suppress(SourceError):
+        fetch_swpc_regions(store, settings)
+    fetch_flares(store, settings, replay.now - timedelta(days=7), replay.now)
+    return issue_forecast(store, settings, replay.now)

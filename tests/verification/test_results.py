@@ -1,0 +1,143 @@
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from flarepipe import times
+from flarepipe.flares.fetch import fetch_flares
+from flarepipe.forecast.archive import keep_forecast
+from flarepipe.model.registry import bundled_card
+from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.store import Folder
+from flarepipe.verification import read_verified, verify
+from tests.issuing import fetch_and_issue
+
+ISSUE = times.as_utc("2024-01-31T12:00")  # its longer period ends in the next month
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+@pytest.fixture
+def forecast(store, replay, set_clock):
+    set_clock(ISSUE)
+    return fetch_and_issue(store, replay)
+
+
+@pytest.fixture
+def catch_up(store, replay, set_clock):
+    """Moves the clock, fetches the flares and verifies."""
+
+    def run(time):
+        set_clock(time)
+        fetch_flares(store, replay.settings(request_attempts=1), ISSUE - 2 * DAY, time)
+        return verify(store, replay.settings())
+
+    return run
+
+
+def flare(sun, peak, goes_class, noaa_ar):
+    span = {"start": peak - HOUR / 6, "peak": peak, "end": peak + HOUR / 6}
+    return sun.flares.head(1).with_columns(
+        **span, goes_class=pl.lit(goes_class), noaa_ar=pl.lit(noaa_ar, pl.Int32)
+    )
+
+
+def test_a_period_is_scored_once_it_is_over_and_covered(store, replay, sun, forecast, catch_up):
+    assert catch_up(ISSUE + 11 * HOUR) == 0
+    assert catch_up(ISSUE + 13 * HOUR) == forecast.height / 2
+    replay.down = {"hek", "ncei", "swpc"}
+    assert catch_up(ISSUE + 25 * HOUR) == 0
+    assert read_verified(store).filter(horizon_hours=24)["observed_c"].to_list()[:2] == [None] * 2
+    replay.down = set()
+    assert catch_up(ISSUE + 26 * HOUR) == forecast.height / 2
+
+    verified = read_verified(store)
+    assert_frame_equal(verified.select(forecast.columns), forecast)
+    for row in verified.filter(scope="full_disk").to_dicts():
+        for column, end in ("observed", row["valid_end"]), ("persistence_p", ISSUE - 2 * HOUR):
+            period = pl.col("peak").is_between(end - row["horizon_hours"] * HOUR, end)
+            letters = set(sun.flares.filter(period)["goes_class"].str.head(1))
+            expected = [bool(letters & set(stronger)) for stronger in ("CMX", "MX", "X")]
+            assert [row[f"{column}_{letter}"] for letter in "cmx"] == expected
+    assert row["climatology_p_m"] == bundled_card().thresholds["full_disk"].base_rate[1][1]
+
+
+def test_a_revised_flare_is_rescored_and_the_forecast_is_untouched(
+    store, replay, sun, forecast, catch_up
+):
+    issued = store.forecasts.files()
+    number = forecast["noaa_ars"].explode(empty_as_null=False).drop_nulls()[0]
+    added = flare(sun, ISSUE + 20.5 * HOUR, "M9.9", number)
+    weaker = sun.flares.filter(~pl.col("goes_class").str.starts_with("X"))
+    replay.sun = replace(sun, flares=pl.concat([weaker, added]).sort("start"))
+    catch_up(ISSUE + 2 * DAY)
+    assert read_verified(store)["observed_x"].sum() == 0
+
+    replay.sun = replace(
+        sun, flares=replay.sun.flares.with_columns(pl.col("goes_class").replace("M9.9", "X1.0"))
+    )
+    assert catch_up(ISSUE + 3 * DAY) == 2
+    hits = read_verified(store).filter(observed_x=1)
+    assert hits.select("scope", "horizon_hours").rows() == [("full_disk", 24), ("region", 24)]
+    assert number in hits["noaa_ars"][1]
+    assert store.forecasts.files() == issued
+
+
+def test_a_patch_is_rescored_when_its_number_arrives(store, replay, sun, set_clock, catch_up):
+    set_clock(ISSUE)
+    newest = sun.nrt.filter(pl.col("time") < ISSUE - 3 * HOUR).tail(20)
+    harpnum, numbers = newest.sort("USFLUX").select("harpnum", "noaa_ars").row(-1)
+    early = (pl.col("harpnum") == harpnum) & (pl.col("time") < ISSUE + 2 * DAY)
+    nrt = sun.nrt.with_columns(noaa_ars=pl.when(early).then([]).otherwise("noaa_ars"))
+    flares = pl.concat([sun.flares, flare(sun, ISSUE + 5.5 * HOUR, "X9.0", numbers[0])])
+    flares = flares.with_columns(latitude=None, longitude=None).cast(sun.flares.schema)
+    replay.sun = replace(sun, nrt=nrt, flares=flares.sort("start"))
+    fetch_and_issue(store, replay)
+
+    catch_up(ISSUE + 2.5 * DAY)
+    assert read_verified(store).filter(harpnum=harpnum)["observed_x"].sum() == 0
+    fetch_recent(store, replay.settings(), ISSUE, replay.now)
+    verify(store, replay.settings())
+    assert read_verified(store).filter(harpnum=harpnum)["observed_x"].to_list() == [1, 1]
+
+
+def test_each_forecast_is_scored_on_its_own_flux_scale(store, replay, sun, forecast, catch_up):
+    old_scale = forecast.with_columns(
+        pl.col("issue_time", "valid_start", "valid_end") + HOUR, flux_scale=pl.lit("as-reported")
+    )
+    keep_forecast(store, old_scale)
+    added = flare(sun, ISSUE + 5.5 * HOUR, "M8.0", None).with_columns(satellite=pl.lit("G15"))
+    before = sun.flares.filter(pl.col("start") < ISSUE)
+    replay.sun = replace(sun, flares=pl.concat([before, added]))
+    catch_up(ISSUE + 2 * DAY)
+    disk = read_verified(store).filter(scope="full_disk", horizon_hours=24)
+    assert disk.select("flux_scale", "observed_x").rows() == [("modern", 1), ("as-reported", 0)]
+
+
+def test_settled_months_are_not_read_again(store, replay, forecast, catch_up, monkeypatch):
+    catch_up(ISSUE + 2 * DAY)
+    shifted = pl.col("issue_time", "valid_start", "valid_end") + 70 * DAY
+    keep_forecast(store, forecast.with_columns(shifted))
+    read, original = [], Folder.read_table
+
+    def noting(folder, name, columns=None):
+        read.append(f"{folder.key}/{name}")
+        return original(folder, name, columns)
+
+    monkeypatch.setattr(Folder, "read_table", noting)
+    verify(store, replay.settings())
+    assert read == ["forecasts/20240410T120000Z_live.parquet"]
+    written = store.verification.files()
+    assert verify(store, replay.settings()) == 0
+    assert (len(read), store.verification.files()) == (1, written)
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
+def test_a_lost_result_is_made_again(store, replay, forecast, catch_up, spoil):
+    catch_up(ISSUE + 2 * DAY)
+    expected = read_verified(store)
+    spoil(Path(store.verification.location("2024-01.parquet")))
+    verify(store, replay.settings())
+    assert_frame_equal(read_verified(store), expected)
