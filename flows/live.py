@@ -18,7 +18,9 @@ from flarepipe.forecast.schema import GAP
 from flarepipe.model.history import HISTORY_DAYS
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.site import publish
 from flarepipe.store import Store
+from flarepipe.verification import verify
 
 from . import artifacts
 from .notify import notify
@@ -54,6 +56,10 @@ def daily(at: datetime | None = None) -> State:
     forecast = step("Forecast", lambda: issue_forecast(store, settings, issue_time))
     problems += forecast_problems(forecast)
     page = None
+    with surviving(problems):
+        step("Verify", lambda: verify(store, settings))
+    with surviving(problems):
+        page = step("Publish", lambda: publish(store, settings, issue_time))
 
     artifacts.forecast(forecast, problems + warnings)
     with surviving(problems):

@@ -2,28 +2,38 @@ from pathlib import Path
 
 import pytest
 
+from flarepipe.flows.demo import run_demo
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import list_cards
+from flarepipe.replay.demo import plan_demo
 from flarepipe.store import Store
+from flarepipe.times import as_utc
+from flarepipe.verification import read_verified
 from tests.processes import flarepipe
 
 
 @pytest.mark.usefixtures("prefect")
-@pytest.mark.parametrize("runs", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_the_demo_goes_from_fetch_to_forecast_in_a_store_of_its_own(store, runs):
-    for _ in range(runs):
-        result = flarepipe("demo", "--start", "2024-01-01", "--end", "2024-03-11")
-        assert result.returncode == 0, result.stderr
-        assert "SYNTHETIC" in result.stdout and "Full disk" in result.stdout
+def test_the_demo_goes_from_fetch_to_page_in_a_store_of_its_own(store):
+    issued = run_demo(plan_demo(None, as_utc("2024-01-01"), as_utc("2024-03-01")))
     assert not Path(store.home).exists()
+    own = Store("flarepipe-demo/synthetic-2024-01-01-2024-03-01")
+    assert (issued.problems, issued.page) == ([], own.site.location("index.html"))
 
-    own = Store("flarepipe-demo/synthetic-2024-01-01-2024-03-11")
     (card,) = list_cards(own)
     disk = read_forecasts(own).filter(scope="full_disk", horizon_hours=24)
-    assert disk.select("status", "mode", "model_id", "synthetic").rows() == 3 * [
-        ("ok", "hindcast", card.id, True)
-    ]
+    rows = disk.select("status", "mode", "model_id", "synthetic").rows()
+    assert rows == [("ok", "hindcast", card.id, True)] * 3
     assert card.train_end <= disk["issue_time"].min()
+    assert not read_verified(own).is_empty()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prefect")
+def test_the_demo_command_can_be_run_twice():
+    first, second = flarepipe("demo"), flarepipe("demo")
+    assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
+    assert "SYNTHETIC" in first.stdout and "Full disk" in first.stdout
+    assert first.stdout == second.stdout
 
 
 @pytest.mark.parametrize(

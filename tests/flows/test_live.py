@@ -13,7 +13,7 @@ from flarepipe.flows.live import daily, ingest
 from flarepipe.forecast.archive import issued_files, read_forecasts
 from flarepipe.forecast.inputs import RECORD_DAYS
 from flarepipe.model.history import HISTORY_DAYS
-from flarepipe.sharp.records import read_records
+from flarepipe.sharp.records import newest_time, read_records
 from flarepipe.times import as_utc
 
 pytestmark = pytest.mark.usefixtures("prefect")
@@ -41,6 +41,9 @@ def test_a_first_run_fetches_only_what_it_needs(store, replay, run_at, artifacts
     forecast = state.result().forecast
     assert_frame_equal(read_forecasts(store), forecast)
 
+    assert state.result().page == store.site.location("index.html")
+    assert_frame_equal(store.site.read_frame("latest.parquet"), forecast)
+
     queries = [path for _, path in replay.requests if "rs_list" in path]
     assert all(f"720s_nrt[][{TODAY - RECORD_DAYS * DAY:%Y.%m.%d}" in path for path in queries)
     assert len(queries) == 1
@@ -52,9 +55,10 @@ def test_a_first_run_fetches_only_what_it_needs(store, replay, run_at, artifacts
 
 
 def test_a_late_and_a_repeated_run_issue_the_one_forecast_that_was_due(store, prefect, set_clock):
-    for lateness in timedelta(hours=2, minutes=30), timedelta(hours=9):
-        set_clock(TODAY + lateness)
-        ingest()
+    set_clock(TODAY + timedelta(hours=2, minutes=30))
+    assert ingest(return_state=True).name == "Completed"
+    assert newest_time(store, "nrt") > TODAY
+    for _ in range(2):
         due = prefect.create_flow_run(daily, state=Scheduled(scheduled_time=TODAY))
         assert run_flow(daily, due, return_type="state").name == "Completed"
     assert list(issued_files(store).values()) == [TODAY]
@@ -73,6 +77,7 @@ def test_an_outage_gives_a_labelled_fallback_and_is_made_up_for(
     assert "JSOC gave no usable reply" in state.message
     assert disk(state)["status"] == "stale"
     assert disk(state)["p_c"] > 0.5
+    assert set(store.site.read_frame("latest.parquet")["issue_time"]) == {TODAY - 7 * DAY}
     (notification,) = notifications
     assert "degraded forecast" in notification and "HTTP 503" in notification
 
