@@ -110,6 +110,31 @@ def test_the_page_has_the_numbers_of_the_parquet_file(issued, open_page, now):
     assert page.locator(".banner.synthetic").is_visible()
 
 
+def test_good_hindcasts_are_shown_but_are_not_the_live_record(issued, open_page, now):
+    day = pl.int_range(pl.len())
+    start = pl.lit(now) - pl.duration(days=150 - day)
+    disk = read_forecasts(issued).filter(scope="full_disk", horizon_hours=24)
+    rows = pl.concat([disk.head(1)] * 90).with_columns(
+        issue_time=start,
+        valid_end=start + timedelta(days=1),
+        mode=pl.lit("hindcast"),
+        p_m=0.1 + 0.8 * (day % 2),
+        observed_m=day % 2,
+        climatology_p_m=0.5,
+        persistence_p_m=1 - day % 2,
+    )
+    for (month,), part in rows.group_by(pl.col("issue_time").dt.strftime("%Y-%m")):
+        issued.verification.write_frame(f"{month}.parquet", part)
+    page = open_page(issued, width=360)
+    assert "Live: too few to tell" in page.inner_text("#skill")
+    assert "Hindcasts: Brier skill 0.96" in page.inner_text("#skill")
+    scored = page.locator("#record-hindcast tr", has_text="24 h M+").locator("td")
+    assert [text.split()[0] for text in scored.all_inner_texts()] == ["45", "0.96", "0.00", "−3.00"]
+    assert page.locator("#record-hindcast .reliability rect").count() == 2
+    assert page.locator("#record-live table").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_a_page_left_open_on_a_phone_says_when_it_has_expired(issued, open_page):
     page = open_page(issued, later=timedelta(hours=11), width=360)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
