@@ -13,6 +13,8 @@ from flarepipe.store import Folder
 from flarepipe.store.backend import LocalBackend
 
 _IDENTITY = "run.json"
+#: The names of a run's outputs, without their suffixes.
+OUTPUTS = {"results", "curves", "summary", "accuracy", "training-share", "tsne"}
 
 
 class Fit(BaseModel):
@@ -45,9 +47,11 @@ class Ledger:
     def claim(self, identity: dict[str, Any]) -> Iterator[None]:
         """Hold the folder for a run, unless it has results that the run would not reproduce."""
         earlier = self.folder.read_json(_IDENTITY)
-        if earlier is None and (self.folder.files() or self.finished()):
+        taken = [name for name in self.folder.files() if Path(name).stem in OUTPUTS]
+        if earlier is None and (taken or self.finished()):
             raise InputError(
-                f"{self.folder.location()} holds other files. Give --out an empty or new folder."
+                f"{self.folder.location()} holds {taken[0] if taken else 'fits'} from something "
+                "other than this experiment. Give --out another folder."
             )
         if earlier is None:
             self.folder.write_json(_IDENTITY, identity)

@@ -66,7 +66,8 @@ def fit_network(
     x, y = inputs[fold.fitting], torch.from_numpy(targets[fold.fitting])
     weights = torch.from_numpy(_weights(targets[fold.fitting])).float()
     torch.manual_seed(seed)
-    model = NETWORKS[method](*windows.shape[1:], int(y.max()) + 1)
+    _, parameters, steps = windows.shape
+    model = NETWORKS[method](parameters, steps, int(y.max()) + 1)
 
     def loss_of(model: nn.Module, rows: Tensor) -> Tensor:
         return nn.functional.nll_loss(model(x[rows]), y[rows], reduction="none").dot(

@@ -53,7 +53,7 @@ class Trial:
             mapped = (task, share, self.seed) == ("multiclass", TRAIN_SHARE, 0)
             # Set for each fit, because ROCKET's transform leaves OpenMP with every core.
             with one_thread(), threadpool_limits(1):
-                fitted = self._fit(method, targets, fold)
+                fitted = self.fit(method, targets, fold)
                 embedding = _map(fitted.embeddings, targets, fold) if mapped else None
             yield Fit(
                 method=method,
@@ -71,7 +71,7 @@ class Trial:
                 cpu_seconds=time.process_time() - started,
             )
 
-    def _fit(self, method: str, targets: np.ndarray, fold: Fold) -> methods.Fitted:
+    def fit(self, method: str, targets: np.ndarray, fold: Fold) -> methods.Fitted:
         if method == "ROCKET":
             return methods.fit_ridge(self._rocket_features, targets, fold)
         windows = features.standardise(self.values, self.parameters, fold.fitting)

@@ -11,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from flarepipe import tables
-from flarepipe.dataset.spec import ImportedSpec
 from flarepipe.errors import InputError
 from flarepipe.flares.classes import tidy_class
-from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch
+from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch, imported_spec
 
 HORIZON_HOURS = 12
 MAX_INSTANCES = 2_000_000
@@ -38,12 +37,8 @@ def read_arrays(
         arrays = _map_arrays(path, Path(folder))
         values = arrays["values"]
         _check_shape(values)
-        spec = ImportedSpec(
-            flux_scale="as-reported",
-            horizons_hours=(horizon_hours or HORIZON_HOURS,),
-            parameters=_parameters(arrays.get("parameters"), values.shape[1]),
-            instance_steps=values.shape[2],
-        )
+        parameters = _parameters(arrays.get("parameters"), values.shape[1])
+        spec = imported_spec(parameters, values.shape[2], horizon_hours or HORIZON_HOURS)
         facts = _facts(arrays, classes)
         size = BATCH_VALUES // values[0].size
         for start in range(0, len(values), size):
@@ -54,7 +49,7 @@ def read_arrays(
 
 def _map_arrays(path: Path, folder: Path) -> dict[str, np.ndarray]:
     """Unpacked and memory-mapped, since numpy would read each array of an archive whole."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     try:
         with zipfile.ZipFile(path) as archive:
             held = {m.filename.removesuffix(".npy").lower(): m for m in archive.infolist()}

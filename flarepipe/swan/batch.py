@@ -24,6 +24,11 @@ FACTS = pl.Schema(
 )
 
 
+def imported_spec(parameters: tuple[str, ...], steps: int, horizon_hours: int) -> ImportedSpec:
+    settings = {"parameters": parameters, "instance_steps": steps, "flux_scale": "as-reported"}
+    return ImportedSpec.model_validate(settings | {"horizons_hours": [horizon_hours]})
+
+
 @dataclass(frozen=True)
 class Batch:
     spec: ImportedSpec

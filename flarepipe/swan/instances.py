@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from flarepipe import tables
-from flarepipe.dataset.spec import SLOT_SECONDS, ImportedSpec
+from flarepipe.dataset.spec import SLOT_SECONDS
 from flarepipe.errors import InputError
 from flarepipe.parameters import ALL_PARAMETERS
-from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch
+from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch, imported_spec
 from flarepipe.swan.files import instance_files
 from flarepipe.swan.names import InstanceName, parse_name
 from flarepipe.times import as_utc
@@ -45,12 +45,7 @@ class Instance:
 def read_instances(
     paths: Sequence[Path], horizon_hours: int | None, skipped: Counter[str]
 ) -> Iterator[Batch]:
-    spec = ImportedSpec(
-        flux_scale="as-reported",
-        horizons_hours=(horizon_hours or HORIZON_HOURS,),
-        parameters=PARAMETERS,
-        instance_steps=STEPS,
-    )
+    spec = imported_spec(PARAMETERS, STEPS, horizon_hours or HORIZON_HOURS)
     instances = _distinct(paths, skipped)
     while batch := list(islice(instances, BATCH_VALUES // (len(PARAMETERS) * STEPS))):
         facts = [
