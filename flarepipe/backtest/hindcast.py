@@ -30,8 +30,8 @@ def backtest(
     if card.trained_on(start, issue_times[-1] + timedelta(hours=card.spec.horizons_hours[-1])):
         raise InputError(
             f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
-            f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later one, "
-            f"or run `flarepipe train --until {start:%Y-%m-%d} --promote`."
+            f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later "
+            f"one, or run `flarepipe train --until {start:%Y-%m-%d} --promote`."
         )
     forecasts = hindcast(store, card, issue_times)
     if forecasts["p_m"].null_count() == forecasts.height:

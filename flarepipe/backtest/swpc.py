@@ -49,7 +49,8 @@ def add_swpc(forecasts: pl.DataFrame, swpc: pl.DataFrame, scale: FluxScale) -> p
     if scale == "modern" and (shared["issue_time"] < SCALE_CHANGE).any():
         raise InputError(
             "Before GOES-16, SWPC forecast classes on the old flux scale, so scoring it on the "
-            "modern one would be unfair to it. Train and test with FLAREPIPE_FLUX_SCALE=as-reported."
+            "modern one would be unfair to it. Train and test "
+            "with FLAREPIPE_FLUX_SCALE=as-reported."
         )
     keys = ["issue_time", "scope", "horizon_hours"]
     return forecasts.join(swpc, on=keys, how="left", maintain_order="left")

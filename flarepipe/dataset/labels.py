@@ -16,38 +16,40 @@ from flarepipe.times import HOUR_SECONDS
 
 # A live patch can flare for days before it carries the number that its flares are listed under.
 NUMBERING_DELAY = timedelta(days=3)
+_CLASSES = tuple(CLASS_FLUX.values())
 
 
 @dataclass(frozen=True)
 class Outcome:
     #: The strongest flare's flux; 0 where none is listed.
     flux: np.ndarray
-    #: Rows × (C, M, X): whether the catalogue would have listed a flare of that class.
-    known: np.ndarray
-
-    def exceeded(self) -> np.ndarray:
-        """Rows × (C, M, X): 1 for a flare of that class or stronger, 0 for none, else NaN."""
-        reached = self.flux[:, None] >= np.array(list(CLASS_FLUX.values()))
-        return np.where(self.known, reached, np.nan).astype(np.float32)
+    #: Rows × levels: 1 for a flare of that flux or more, 0 for none, and NaN where the catalogue
+    #: would not have listed one.
+    exceeded: np.ndarray
 
 
 def outcome(
-    rows: pl.DataFrame | None, catalogue: Catalogue, series: Series, start: np.ndarray, hours: int
+    rows: pl.DataFrame | None,
+    catalogue: Catalogue,
+    series: Series,
+    start: np.ndarray,
+    hours: int,
+    levels: Sequence[float] = _CLASSES,
 ) -> Outcome:
-    """What peaked in the hours after ``start``, in each row's regions or, without rows, anywhere."""
+    """What peaked in the hours after ``start``: in each row's regions, or anywhere."""
     end = start + hours * HOUR_SECONDS
     pairs = pair_flares(rows, catalogue.flares, series, start, end)
     flux = np.zeros(len(start))
     np.maximum.at(flux, pairs.row, pairs.flux)
     known = np.column_stack(
-        [Periods.covered(catalogue.coverage, f).contain(start, end) for f in CLASS_FLUX.values()]
+        [Periods.covered(catalogue.coverage, f).contain(start, end) for f in levels]
     )
     if rows is not None:
         months = catalogue.months.filter(~pl.col("trusted"))["month"]
         untrusted = Periods(seconds(months), seconds(months.dt.offset_by("1mo")))
         attributable = ~untrusted.overlap(start, end) & rows["noaa_ars"].is_not_null().to_numpy()
         known &= attributable[:, None]
-    return Outcome(flux, known)
+    return Outcome(flux, np.where(known, flux[:, None] >= levels, np.nan).astype(np.float32))
 
 
 def exceedances(
@@ -56,10 +58,15 @@ def exceedances(
     series: Series,
     start: np.ndarray,
     horizons_hours: Sequence[int],
+    levels: Sequence[float] = _CLASSES,
 ) -> np.ndarray:
-    """Rows × horizons × (C, M, X) targets, NaN where unknown."""
+    """Rows × horizons × levels of targets, NaN where unknown."""
     return np.stack(
-        [outcome(rows, catalogue, series, start, hours).exceeded() for hours in horizons_hours], 1
+        [
+            outcome(rows, catalogue, series, start, hours, levels).exceeded
+            for hours in horizons_hours
+        ],
+        1,
     )
 
 
@@ -91,7 +98,7 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
     for hours in spec.horizons_hours:
         result = outcome(regions, catalogue, spec.series, start, hours)
         # A list of M and X flares names an M flare when it has one, but cannot tell C from Q.
-        certain = result.known[:, 0] | (result.exceeded() == 1).any(axis=1)
+        certain = ~np.isnan(result.exceeded[:, 0]) | (result.exceeded == 1).any(axis=1)
         flux = pl.when(pl.Series(certain)).then(pl.Series(result.flux))
         columns |= {f"label_{hours}h": class_letter(flux), f"peak_flux_{hours}h": flux}
     return pl.select(**columns)

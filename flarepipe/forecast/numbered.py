@@ -27,22 +27,20 @@ def add_numbered_regions(
     Unnumbered patches take the number of the SWPC region at their position. Stale patches go
     where a fresh one replaces them, and a region without any patch gets a row of its own.
     """
-    listed = _listed_regions(store, issues)
-    patches = _drop_superseded(_number_by_position(patches, listed))
-    flaring = _flaring_regions(catalogue, issues)
-    unseen = (
-        pl.concat([listed.filter(pl.col("longitude") <= 90), flaring], how="diagonal_relaxed")
+    listed = (
+        pl.concat([_listed_regions(store, issues), _flaring_regions(catalogue, issues)])
         .unique(["issue_time", "noaa_ar"], keep="first", maintain_order=True)
-        .join(_numbers(patches), on=["issue_time", "noaa_ar"], how="anti")
-        .select(
-            "issue_time",
-            "latitude",
-            "longitude",
-            noaa_ars=pl.concat_list("noaa_ar"),
-            fallback=pl.lit(Status.NO_SHARP_DATA.value),
-            newly_numbered=False,
-            by_position=False,
-        )
+        .filter(pl.col("longitude").fill_null(0) <= 90)
+    )
+    patches = _drop_superseded(_number_by_position(patches, listed))
+    unseen = listed.join(_numbers(patches), on=["issue_time", "noaa_ar"], how="anti").select(
+        "issue_time",
+        "latitude",
+        "longitude",
+        noaa_ars=pl.concat_list("noaa_ar"),
+        fallback=pl.lit(Status.NO_SHARP_DATA.value),
+        newly_numbered=False,
+        by_position=False,
     )
     regions = pl.concat([patches, unseen], how="diagonal_relaxed")
     occupied = set(regions.filter(_NUMBERED)["issue_time"].unique())
@@ -86,7 +84,7 @@ def _listed_regions(store: Store, issues: pl.DataFrame) -> pl.DataFrame:
 
 
 def _flaring_regions(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
-    """The regions with a recent flare, unless its position has since turned behind the limb."""
+    """The regions with a recent flare, where the newest flare with a position has turned to."""
     flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"]).drop_nulls("noaa_ar")
     return (
         issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR)
@@ -99,13 +97,15 @@ def _flaring_regions(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame
         .sort("issue_time", "noaa_ar", "peak", "longitude")
         .group_by("issue_time", "noaa_ar", maintain_order=True)
         .agg(pl.col("latitude", "longitude").drop_nulls().last())
-        .filter(pl.col("longitude").fill_null(0) <= 90)
     )
 
 
 def _number_by_position(patches: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    fresh = patches.with_row_index().filter(~IS_STALE).with_columns(numbered=_NUMBERED)
+    fresh = patches.with_row_index().filter(~IS_STALE)
     loose = listed.drop_nulls().join(_numbers(fresh), on=["issue_time", "noaa_ar"], how="anti")
+    # The definitive series has every number that a patch will ever get.
+    fresh = fresh.filter(series="nrt")
+    loose = loose.join(fresh, on="issue_time", how="semi")
     gained: dict[int, list[int]] = {}
     for time, number, latitude, longitude in loose.iter_rows():
         nearby = fresh.filter(issue_time=time)

@@ -32,8 +32,8 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
         before = start - int((GAP + timedelta(hours=hours)).total_seconds())
         found[rows["index"].to_numpy()] = np.hstack(
             [
-                outcome(later, catalogue, series, start, hours).exceeded(),
-                outcome(then, catalogue, series, before, hours).exceeded(),
+                outcome(later, catalogue, series, start, hours).exceeded,
+                outcome(then, catalogue, series, before, hours).exceeded,
             ]
         )
     return forecasts.hstack(

@@ -22,8 +22,8 @@ class Logistic(nn.Module):
 
     def __init__(self, features: int, horizons: int) -> None:
         super().__init__()
-        self.register_buffer("weight", torch.zeros(features, horizons, CLASSES))
-        self.register_buffer("bias", torch.zeros(horizons, CLASSES))
+        self.register_buffer("weight", torch.zeros(features, horizons, len(CLASSES)))
+        self.register_buffer("bias", torch.zeros(horizons, len(CLASSES)))
 
     def forward(self, features: Tensor) -> Tensor:
         return (torch.tensordot(features, self.weight, 1) + self.bias).sigmoid()

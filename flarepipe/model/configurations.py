@@ -19,8 +19,10 @@ class Configuration:
     #: How often a window's flare history is hidden in training, as it is for a live patch
     #: that has no number yet.
     hidden_history_share: float = 0
+    #: Calibrate the linear path on regions that it was not fitted to.
+    calibrated: bool = False
     #: Divided by the number of flaring regions, which is the real size of the sample.
-    linear_penalty: float = 0.3
+    linear_penalty: float = 0.4
 
 
 SERVICE = Configuration(
@@ -31,12 +33,20 @@ SERVICE = Configuration(
         linear_path=True,
         flare_history=True,
         head_units=32,
-        dropout=0.1,
+        dropout=0.3,
     ),
-    LoopConfig(epochs=10, batch_size=256, learning_rate=2e-3, patience=4, averaging_epochs=1),
+    LoopConfig(
+        epochs=8,
+        batch_size=256,
+        learning_rate=3e-3,
+        weight_decay=3e-3,
+        patience=3,
+        averaging_epochs=1,
+    ),
     signed_log=True,
     epoch_share=0.25,
     hidden_history_share=0.15,
+    calibrated=True,
 )
 CONFIGURATIONS = {
     "service": SERVICE,

@@ -14,12 +14,12 @@ from flarepipe.forecast.inputs import Inputs
 from flarepipe.model import registry
 from flarepipe.model.baselines import Logistic, last_hour_means
 from flarepipe.model.card import Card
-from flarepipe.model.disk import FullDisk, disk_features, summed_rates
+from flarepipe.model.disk import FullDisk, disk_features, riskiest_region, summed_rates
 from flarepipe.model.history import REGION_FEATURES
 from flarepipe.model.scaling import Scaling
 from flarepipe.network.forecaster import Forecaster, ForecasterConfig
 from flarepipe.network.loop import one_thread, predict
-from flarepipe.network.ordered import OrderedLinear, in_order
+from flarepipe.network.ordered import OrderedLinear, class_probabilities
 from flarepipe.store import Store
 
 
@@ -62,14 +62,15 @@ class Predictor(nn.Module):
     @one_thread()
     def predict(self, inputs: Inputs) -> Prediction:
         regions = self.predict_regions(inputs)
-        return Prediction(regions, self.disk(self.disk_features(inputs, regions)).numpy())
+        disk = self.disk(disk_features(inputs, regions), riskiest_region(inputs, regions))
+        return Prediction(regions, disk.numpy())
 
     @torch.no_grad()
     @one_thread()
     def predict_regions(self, inputs: Inputs) -> np.ndarray:
         """The network where there is a window, and flare history alone elsewhere."""
         history = torch.from_numpy(inputs.region_history)
-        probabilities = in_order(self.from_history(history)).sigmoid()
+        probabilities = class_probabilities(self.from_history(history))
         if len(inputs.windows):
             rows = torch.tensor(inputs.has_window)
             windows = torch.from_numpy(self.scaling.apply(inputs.windows.copy()))
@@ -81,9 +82,6 @@ class Predictor(nn.Module):
                 found = found.index_put((partial,), found[partial].maximum(without))
             probabilities[rows] = found
         return probabilities.numpy()
-
-    def disk_features(self, inputs: Inputs, regions: np.ndarray) -> Tensor:
-        return disk_features(inputs.issues, inputs.sun_history, inputs.regions, regions)
 
     @torch.no_grad()
     @one_thread()
@@ -99,11 +97,13 @@ class Predictor(nn.Module):
         informed = self.logistic_history(torch.cat([last_hour, history], 1))
         regions = np.full((2, inputs.regions.height, *plain.shape[1:]), np.nan, np.float32)
         regions[:, inputs.has_window] = torch.stack([plain, informed.where(informed >= 0, plain)])
-        product = -np.expm1(-summed_rates(inputs.regions, regions[0], inputs.issues.height))
-        whole_sun = in_order(self.disk.history_only(torch.from_numpy(inputs.sun_history)))
+        product = -np.expm1(-summed_rates(inputs, regions[0]))
+        whole_sun = class_probabilities(
+            self.disk.from_history(torch.from_numpy(inputs.sun_history))
+        )
         return {
             "logistic": Prediction(regions[0], product),
-            "logistic_history": Prediction(regions[1], whole_sun.sigmoid().numpy()),
+            "logistic_history": Prediction(regions[1], whole_sun.numpy()),
         }
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from flarepipe.network.gcn_lstm import EncoderConfig, GcnLstm, SubWindows, cut_sub_windows
-from flarepipe.network.ordered import CLASSES, OrderedLinear, in_order
+from flarepipe.network.ordered import LEVELS, OrderedLinear, class_probabilities
 
 LAST_HOUR_STEPS = 5
 
@@ -59,7 +59,7 @@ class Forecaster(nn.Module):
         self.without_history = OrderedLinear(summary, horizons)
         context = len(self.with_history.index) + config.flare_history
         self.members = nn.ModuleList(
-            Member(parameters, steps, context, horizons * CLASSES, config)
+            Member(parameters, steps, context, horizons * len(LEVELS), config)
             for _ in range(config.members)
         )
         if config.linear_path:  # training then starts from the linear path's own forecast
@@ -73,7 +73,7 @@ class Forecaster(nn.Module):
         return summary, torch.cat([summary, history], 1) if self.config.flare_history else summary
 
     def member_logits(self, windows: Tensor, history: Tensor) -> Tensor:
-        """Members × windows × horizons × classes."""
+        """Members × windows × horizons × levels."""
         summary, joined = self.linear_inputs(windows, history)
         logits = self.with_history(joined)
         unknown = logits[:, :1, 0].isnan()
@@ -89,4 +89,4 @@ class Forecaster(nn.Module):
 
     def forward(self, windows: Tensor, history: Tensor) -> Tensor:
         """Probabilities: windows × horizons × (C, M, X)."""
-        return in_order(self.member_logits(windows, history)).sigmoid().mean(0)
+        return class_probabilities(self.member_logits(windows, history)).mean(0)

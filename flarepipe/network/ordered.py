@@ -1,19 +1,25 @@
 """Logits of "this class or stronger, within this horizon", for all classes and horizons at once."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-CLASSES = 3  # C, M and X
+#: Peak fluxes in W/m². The levels between the classes are trained on and never reported: a C5
+#: flare says more about the next M flare than a C1 does, and there are twice as many as M's.
+LEVELS = (1e-6, 2.2e-6, 5e-6, 1e-5, 2.5e-5, 1e-4)
+#: Where C, M and X are among them.
+CLASSES = [0, 3, 5]
 
 
-def in_order(logits: Tensor) -> Tensor:
-    """Make ``… × horizons × classes`` rise with the horizon and fall with the class."""
-    return logits.cummax(-2).values.cummin(-1).values
+def class_probabilities(logits: Tensor) -> Tensor:
+    """From ``… × horizons × levels``: C, M and X, rising with the horizon, falling with class."""
+    return logits[..., CLASSES].cummax(-2).values.cummin(-1).values.sigmoid()
 
 
 def log_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """The loss per row, summed over horizons and classes. NaN targets are unknown."""
+    """The loss per row, summed over horizons and levels. NaN targets are unknown."""
     known, targets = ~targets.isnan(), targets.nan_to_num()
     losses = binary_cross_entropy_with_logits(
         logits.float(), targets.expand_as(logits), reduction="none"
@@ -22,66 +28,121 @@ def log_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 class OrderedLinear(nn.Module):
-    """One linear index of activity, from which every class and horizon takes its logit.
+    """One linear index of activity, from which every level and horizon takes its logit.
 
-    The index is learned mostly from the many C flares. M and X have a slope and an offset of
-    their own, and may depart from the index only under a heavier penalty.
+    The index is learned mostly from the many C flares. Each level has a slope and an offset of
+    its own, and its weights may tilt with the logarithm of its flux under a heavier penalty.
+    The weights are set by ``fit`` alone; no gradient reaches them afterwards.
     """
 
     centre: Tensor
     spread: Tensor
+    index: Tensor
+    tilt: Tensor
+    slope: Tensor
+    offset: Tensor
+    calibration: Tensor
+    decades: Tensor
 
     def __init__(self, features: int, horizons: int) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(features))
-        self.register_buffer("spread", torch.ones(features))
-        self.index = nn.Parameter(torch.zeros(features))
-        self.departure = nn.Parameter(torch.zeros(features, CLASSES))
-        self.slope = nn.Parameter(torch.ones(horizons, CLASSES))
-        self.offset = nn.Parameter(torch.zeros(horizons, CLASSES))
+        for name, start in {
+            "centre": torch.zeros(features),
+            "spread": torch.ones(features),
+            "index": torch.zeros(features),
+            "tilt": torch.zeros(features),
+            "slope": torch.ones(horizons, len(LEVELS)),
+            "offset": torch.zeros(horizons, len(LEVELS)),
+            "calibration": torch.zeros(3, 2),
+            "decades": (torch.tensor(LEVELS) / 1e-5).log10(),
+        }.items():
+            self.register_buffer(name, start)
 
     def standardise(self, features: Tensor) -> Tensor:
         return (features - self.centre) / self.spread
 
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
-            return self._logits(self.standardise(features))
+            return self._calibrated(self._logits(self.standardise(features)))
 
     def _logits(self, standard: Tensor) -> Tensor:
-        weights = self.index[:, None, None] * self.slope + self.departure[:, None, :]
+        weights = self.index[:, None, None] * self.slope + self.tilt[:, None, None] * self.decades
         return (standard @ weights.flatten(1)).unflatten(1, self.slope.shape) + self.offset
 
-    def fit(self, features: Tensor, targets: Tensor, *, penalty: float) -> None:
-        """Penalised maximum likelihood, after which the weights are frozen.
+    def _calibrated(self, logits: Tensor) -> Tensor:
+        """``z + a + b z + c softplus(z + 1)``, with a, b and c linear in the level's log flux."""
+        shift, stretch, bend = self.calibration[:, :1] + self.calibration[:, 1:] * self.decades
+        return logits + shift + stretch * logits + bend * softplus(logits + 1)
 
-        Rows with a NaN feature are left out. Without any others, every logit is NaN: unknown.
+    def fit(
+        self,
+        features: Tensor,
+        targets: Tensor,
+        *,
+        penalty: float,
+        stiffness: float = 30,
+        folds: Tensor | None = None,
+    ) -> None:
+        """Penalised maximum likelihood, calibrated on each of ``folds`` when it is left out.
+
+        Rows with a NaN feature are skipped. Without any others, every logit is NaN: unknown.
         """
         complete = ~features.isnan().any(1)
+        if complete.sum() < 2:
+            self.offset.fill_(torch.nan)
+            return
         features, targets = features[complete], targets[complete]
-        known, hits = (~targets.isnan()).sum(0), targets.nansum(0)
-        with torch.no_grad():
-            if len(features) > 1:
-                self.centre.copy_(features.mean(0))
-                self.spread.copy_(features.std(0).where(features.std(0) > 1e-6, 1))
-            prior = self.offset.copy_(((hits + 0.5) / (known + 1)).logit()).clone()
+        self.centre = features.mean(0)
+        self.spread = features.std(0).where(features.std(0) > 1e-6, 1)
         standard = self.standardise(features)
-        # The tolerances end the search once the loss is stable to a few digits.
-        optimizer = torch.optim.LBFGS(
-            self.parameters(), max_iter=150, tolerance_change=1e-7, line_search_fn="strong_wolfe"
-        )
+        if folds is not None and len((folds := folds[complete]).unique()) > 1:
+            unseen = torch.empty_like(targets)
+            for fold in folds.unique():
+                rest = (folds != fold).nonzero()[::2, 0]
+                self._fit_weights(standard[rest], targets[rest], penalty, stiffness)
+                unseen[folds == fold] = self._logits(standard[folds == fold])
+            _minimise(
+                [self.calibration],
+                lambda: (
+                    log_loss(self._calibrated(unseen), targets)
+                    + penalty * self.calibration.square().sum()
+                ),
+            )
+        self._fit_weights(standard, targets, penalty, stiffness)
+
+    def _fit_weights(
+        self, standard: Tensor, targets: Tensor, penalty: float, stiffness: float
+    ) -> None:
+        known, hits = (~targets.isnan()).sum(0), targets.nansum(0)
+        base_rate = ((hits + 0.5) / (known + 1)).logit()
+        weights = [self.index.zero_(), self.tilt.zero_(), self.slope.fill_(1)]
 
         def objective() -> Tensor:
-            optimizer.zero_grad()
-            shrinkage = self.index.square().sum() + (self.slope - 1).square().sum()
-            shrinkage = shrinkage + 30 * self.departure.square().sum()
-            # A class that never occurred keeps a small probability rather than none.
-            shrinkage = shrinkage + ((self.offset - prior).square() * (hits == 0)).sum()
-            loss = log_loss(self._logits(standard), targets) + penalty * shrinkage
-            loss.backward()
-            return loss
+            shrinkage = self.index.square().sum() + stiffness * self.tilt.square().sum()
+            shrinkage += (self.slope - 1).square().sum()
+            # A level that never occurred keeps a small probability rather than none.
+            shrinkage += ((self.offset - base_rate).square() * (hits == 0)).sum()
+            return log_loss(self._logits(standard), targets) + penalty * shrinkage
 
-        if len(features):
-            optimizer.step(objective)
-        self.requires_grad_(False)
-        if not len(features):
-            self.offset.fill_(torch.nan)
+        _minimise([*weights, self.offset.copy_(base_rate)], objective)
+
+
+def _minimise(weights: Sequence[Tensor], objective: Callable[[], Tensor]) -> None:
+    optimizer = torch.optim.LBFGS(
+        [weight.requires_grad_() for weight in weights],
+        max_iter=100,
+        history_size=30,
+        tolerance_change=1e-6,
+        line_search_fn="strong_wolfe",
+    )
+
+    def evaluate() -> Tensor:
+        optimizer.zero_grad()
+        loss = objective()
+        loss.backward()
+        return loss
+
+    optimizer.step(evaluate)
+    optimizer.zero_grad()
+    for weight in weights:
+        weight.requires_grad_(False)

@@ -10,6 +10,7 @@ from flarepipe.dataset.sheet import CREDIT, SYNTHETIC_NOTICE
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.model.card import HeldBackScore
 from flarepipe.model.predictor import Predictor
+from flarepipe.network.ordered import CLASSES
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.store import Store
 from flarepipe.training.examples import Examples
@@ -28,7 +29,7 @@ def held_back_scores(fitter: RegionFitter, trial: Predictor) -> list[HeldBackSco
     found = []
     for horizon, hours in enumerate(fitter.spec.horizons_hours):
         for column, flare_class in enumerate(CLASS_FLUX):
-            observed = fitter.examples.targets[rows, horizon, column]
+            observed = fitter.examples.targets[rows, horizon, CLASSES[column]]
             known = np.isfinite(observed)
             whole = scores.Bootstrap(np.zeros(known.sum()))
             skill = {

@@ -18,6 +18,7 @@ from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.forecast.schema import GAP
 from flarepipe.model.history import region_history
+from flarepipe.network.ordered import LEVELS
 from flarepipe.store import Store
 
 HELD_BACK = timedelta(days=120)
@@ -32,7 +33,7 @@ class Examples:
     rows: pl.DataFrame
     windows: np.ndarray
     history: np.ndarray
-    #: Rows × horizons × (C, M, X); NaN where unknown.
+    #: Rows × horizons × flux levels; NaN where unknown.
     targets: np.ndarray
     #: Row numbers: all with a known target, and those before and after `held_back_from`.
     labelled: np.ndarray
@@ -70,8 +71,11 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
         cutoff = seconds(part["obs_end"])
         history.append(region_history(part, catalogue, spec.series, cutoff))
         regions, issued = part.select("harpnum", noaa_ars="label_ars"), cutoff + GAP.seconds
-        targets.append(exceedances(regions, catalogue, spec.series, issued, spec.horizons_hours))
-    known, flared = (test(np.concatenate(targets)).any((1, 2)) for test in (np.isfinite, _is_one))
+        targets.append(
+            exceedances(regions, catalogue, spec.series, issued, spec.horizons_hours, LEVELS)
+        )
+    exceeded = np.concatenate(targets)
+    known, flared = np.isfinite(exceeded).any(axis=(1, 2)), (exceeded == 1).any(axis=(1, 2))
     if not flared.any():
         raise NotEnoughDataError(
             f"None of the {rows.height:,} windows before {until:%Y-%m-%d} is followed by a known "
@@ -93,16 +97,12 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
         rows,
         dataset.values,
         np.concatenate(history),
-        np.concatenate(targets),
+        exceeded,
         *(np.flatnonzero(known & side) for side in (known, earlier, later)),
         held_back_from=boundary,
         start=start,
-        end=last + reach,
+        end=min(last + reach, catalogue.coverage["end"][-1]),
     )
-
-
-def _is_one(targets: np.ndarray) -> np.ndarray:
-    return targets == 1
 
 
 def _held_back_from(rows: pl.DataFrame, flared: np.ndarray) -> datetime:

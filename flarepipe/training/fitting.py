@@ -12,19 +12,22 @@ from torch import Tensor
 from flarepipe import scores
 from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import exceedances
+from flarepipe.dataset.splits import region_groups
 from flarepipe.forecast.inputs import gather_in_batches
 from flarepipe.forecast.schema import GAP
 from flarepipe.model.baselines import last_hour_means
 from flarepipe.model.card import Thresholds
 from flarepipe.model.configurations import Configuration
+from flarepipe.model.disk import disk_features, riskiest_region
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.scaling import Scaling
 from flarepipe.network.loop import Progress, fit
-from flarepipe.network.ordered import log_loss
+from flarepipe.network.ordered import CLASSES, LEVELS, log_loss
 from flarepipe.store import Store
 from flarepipe.training.examples import Examples
 
 ISSUE_EVERY = timedelta(hours=6)
+_CALIBRATION_FOLDS = 4
 
 
 class RegionFitter:
@@ -75,14 +78,14 @@ class RegionFitter:
                 on_epoch=on_epoch,
             )
         predictor.cpu().eval()
-        targets, history = self.examples.targets[rows], self.examples.history[rows]
+        targets, history = self.examples.targets[rows][..., CLASSES], self.examples.history[rows]
         predictor.logistic.fit(self.last_hour[rows], targets)
         predictor.logistic_history.fit(np.hstack([self.last_hour[rows], history]), targets)
         return predictor, progress
 
     @torch.no_grad()
     def probabilities(self, network: torch.nn.Module, rows: np.ndarray) -> Tensor:
-        device = next(network.parameters()).device
+        device = next(network.buffers()).device
         return torch.cat(
             [
                 network(self.windows[batch].to(device), self.history[batch].to(device))
@@ -98,12 +101,16 @@ class RegionFitter:
         penalty = self.configuration.linear_penalty / max(self.examples.flaring_regions(rows), 10)
         network, rows = predictor.network, self._thinned(rows)
         summary, joined = network.linear_inputs(self.windows, self.history)
+        folds = None
+        if self.configuration.calibrated:
+            groups = region_groups(self.examples.rows[rows])
+            folds = torch.from_numpy(groups % _CALIBRATION_FOLDS).to(self.device)
         for part, features in (
             (network.without_history, summary),
             (network.with_history, joined),
             (predictor.from_history, self.history),
         ):
-            part.fit(features[rows], self.targets[rows], penalty=penalty)
+            part.fit(features[rows], self.targets[rows], penalty=penalty, folds=folds)
 
     def _batch_loss(self, network: torch.nn.Module, rows: Tensor) -> Tensor:
         draw = torch.rand(len(rows), 1, device=self.device)
@@ -114,7 +121,8 @@ class RegionFitter:
 
     def _loss(self, network: torch.nn.Module, rows: np.ndarray) -> float:
         rows = self._thinned(rows)
-        return log_loss(self.probabilities(network, rows).logit(1e-7), self.targets[rows]).item()
+        logits = self.probabilities(network, rows).logit(1e-7)
+        return log_loss(logits, self.targets[rows][..., CLASSES]).item()
 
 
 def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str, Thresholds]:
@@ -125,19 +133,23 @@ def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str
     spec, catalogue = predictor.spec, examples.catalogue
     last = examples.end - timedelta(hours=spec.horizons_hours[-1])
     issue_times = pl.datetime_range(examples.start + GAP, last, ISSUE_EVERY, eager=True)
-    features, region_forecasts, region_targets = [], [], []
+    features, riskiest, region_forecasts, region_targets = [], [], [], []
     for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue):
         probabilities = predictor.predict_regions(inputs)
-        features.append(predictor.disk_features(inputs, probabilities))
+        features.append(disk_features(inputs, probabilities))
+        riskiest.append(riskiest_region(inputs, probabilities))
         rows = inputs.regions.filter(inputs.has_window)
         start = seconds(rows["issue_time"])
         region_forecasts.append(probabilities[inputs.has_window])
         region_targets.append(exceedances(rows, catalogue, spec.series, start, spec.horizons_hours))
-    targets = exceedances(None, catalogue, spec.series, seconds(issue_times), spec.horizons_hours)
+    targets = exceedances(
+        None, catalogue, spec.series, seconds(issue_times), spec.horizons_hours, LEVELS
+    )
     predictor.disk.fit(torch.cat(features), torch.from_numpy(targets))
+    disk = predictor.disk(torch.cat(features), torch.cat(riskiest)).numpy()
     return {
         "region": _thresholds(np.concatenate(region_forecasts), np.concatenate(region_targets)),
-        "full_disk": _thresholds(predictor.disk(torch.cat(features)).numpy(), targets),
+        "full_disk": _thresholds(disk, targets[..., CLASSES]),
     }
 
 

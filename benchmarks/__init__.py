@@ -1,0 +1,1 @@
+"""Measurements of skill and speed. Run them from the repository root with ``python -m``."""

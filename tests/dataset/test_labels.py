@@ -1,0 +1,67 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flarepipe.dataset.labels import eventual_numbers, label_columns
+from flarepipe.dataset.spec import DatasetSpec
+from tests.making import catalogue, hours, patch
+
+
+def label(flares, *, at=0, numbers=(13600,), spec=None, **options):
+    rows = pl.DataFrame(
+        {"harpnum": [1], "obs_end": [hours(at)], "label_ars": [numbers and list(numbers)]},
+        schema_overrides={"harpnum": pl.Int32, "label_ars": pl.List(pl.Int32)},
+    )
+    return label_columns(rows, catalogue(flares, **options), spec or DatasetSpec()).row(0)
+
+
+@pytest.mark.parametrize(
+    ("hour", "expected"), [(0, "QQ"), (0.1, "MM"), (12, "MM"), (12.1, "QM"), (24, "QM"), (25, "QQ")]
+)
+def test_a_flare_counts_by_its_peak_in_the_hours_after_obs_end(hour, expected):
+    assert "".join(label([(hour, 1e-5, 13600)])[::2]) == expected
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(-20, 40),
+            st.floats(1e-8, 1e-3),
+            st.sampled_from([13600, 13601, 13602, None]),
+        )
+    )
+)
+def test_the_label_is_the_strongest_flare_of_any_of_the_harps_regions(flares):
+    own = [flux for hour, flux, number in flares if 0 < hour <= 12 and number in (13600, 13602)]
+    assert label(flares, numbers=(13600, 13602))[1] == max(own, default=0)
+
+
+def test_a_lead_time_moves_the_prediction_window():
+    flares = [(1, 1e-4, 13600), (14, 2e-6, 13600)]
+    assert label(flares, spec=DatasetSpec(lead_hours=3, horizons_hours=(12,))) == ("C", 2e-6)
+
+
+def test_hours_that_the_catalogue_lacks_are_unknown():
+    assert label([], covered=[(-9, 13, 0.0), (14, 99, 0.0)]) == ("Q", 0, None, None)
+    assert label([], covered=[]) == (None,) * 4
+    assert label([], covered=[(-9, 5, 0.0), (5, 99, 1e-6)]) == ("Q", 0, "Q", 0)
+
+
+def test_a_list_of_m_and_x_flares_cannot_tell_c_from_q():
+    assert label([(20, 2e-5, 13600)], covered=[(-9, 99, 1e-5)]) == (None, None, "M", 2e-5)
+
+
+def test_a_window_that_reaches_into_a_poorly_attributed_month_is_unknown():
+    assert label([], at=-12, untrusted=["2024-03-01"]) == ("Q", 0, None, None)
+
+
+def test_a_harp_whose_regions_are_not_recorded_is_unknown_and_one_without_any_is_quiet():
+    assert label([], numbers=None)[0] is None
+    assert label([(1, 1e-5, 13600)], numbers=[])[0] == "Q"
+
+
+def test_a_patch_is_labelled_through_the_number_that_it_gains_soon_after():
+    records = pl.concat([patch(1, -100, 37, numbers=()), patch(1, 38, 60)])
+    rows = records.filter(pl.col("time").is_in(records["time"].gather([0, 500]).implode()))
+    assert eventual_numbers(rows, records, "time").to_list() == [[], [13600]]

@@ -1,0 +1,106 @@
+"""Small records, catalogues and stores whose right answers can be worked out by hand."""
+
+import csv
+import shutil
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.dataset.build import build_dataset
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.flares.catalogue import MONTHS, Catalogue
+from flarepipe.flares.importing import import_flares
+from flarepipe.flares.lists import ListOptions
+from flarepipe.parameters import DEFAULT_PARAMETERS
+from flarepipe.replay import synthetic_sun
+from flarepipe.settings import Settings
+from flarepipe.sharp.records import SCHEMA, UTC_TIME, conform, write_records
+from flarepipe.store import Store
+
+T0 = times.as_utc("2024-03-01")
+#: When the model of `trained_store` stops, and when its Sun does.
+TRAINED_UNTIL, SUN_ENDS = times.as_utc("2024-02-25"), times.as_utc("2024-03-21")
+_TAI_LEAD = timedelta(seconds=37)
+
+
+def hours(count):
+    return T0 + timedelta(hours=count)
+
+
+def patch(harpnum, first_hour, last_hour, *, numbers=(13600,), size=1.0, **columns):
+    """A record in every slot from one hour to another, with values like a real region's."""
+    from flarepipe.model.registry import bundled_card
+
+    scaling = bundled_card().scaling
+    typical = {name: 3 * unit for name, unit in zip(DEFAULT_PARAMETERS, scaling.unit, strict=True)}
+    totals = "USFLUX", "TOTUSJZ", "TOTUSJH", "ABSNJZH", "SAVNCPP", "TOTPOT", "AREA_ACR"
+    values = typical | {name: typical[name] * size for name in totals}
+    values |= {"R_VALUE": min(3 * size**0.25, 5), "latitude": 10.0, "longitude": 0.0} | columns
+    clock = pl.datetime_range(hours(first_hour), hours(last_hour), "12m", eager=True) - _TAI_LEAD
+    numbers = pl.lit(None if numbers is None else list(numbers), SCHEMA["noaa_ars"])
+    records = pl.DataFrame({"time": clock}).with_columns(
+        harpnum=harpnum, noaa_ars=numbers, **values
+    )
+    return conform(records, SCHEMA)
+
+
+def catalogue(flares=(), covered=((-24 * 200, 24 * 200, 0.0),), untrusted=()):
+    """From ``(hour, flux, number)`` flares and ``(hour, hour, floor)`` coverage."""
+    schema = {"peak": UTC_TIME, "flux": pl.Float64, "noaa_ar": pl.Int32}
+    listed = pl.DataFrame([(hours(h), *rest) for h, *rest in flares], schema, orient="row")
+    unmatched = pl.lit(None, pl.Int32)
+    return Catalogue(
+        listed.sort("peak").with_columns(harpnum_definitive=unmatched, harpnum_nrt=unmatched),
+        pl.DataFrame(
+            [(hours(a), hours(b), floor) for a, b, floor in covered],
+            {"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64},
+            orient="row",
+        ),
+        pl.DataFrame([{"month": times.as_utc(m), "trusted": False} for m in untrusted], MONTHS),
+    )
+
+
+def add_flares(store, flares, *, covered=(-24 * 130, 24 * 30), name="list"):
+    """Import ``(hour, class, number[, position])`` flares as a list that covers those hours."""
+    path = Path(store.home).with_name(f"{name}.csv")
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["start", "peak", "goes_class", "noaa_ar", "position"])
+        for hour, goes_class, number, *position in flares:
+            clock = (f"{hours(hour - lead):%F %T}" for lead in (0.1, 0))
+            writer.writerow([*clock, goes_class, number, "".join(position)])
+    options = ListOptions(start=hours(covered[0]), end=hours(covered[1]), min_class="A")
+    import_flares(store, [path], options)
+
+
+def fill(store, sun, until=None):
+    """Store a Sun's definitive records and flares, as far as they were observed by a time."""
+    until = until or sun.end
+    write_records(store, "definitive", sun.records.filter(pl.col("time") <= until))
+    path = Path(store.home).with_suffix(".parquet")
+    sun.flares.filter(pl.col("peak") <= until).write_parquet(path)
+    import_flares(store, [path], ListOptions(start=sun.start, end=until))
+    return store
+
+
+@cache
+def long_sun():
+    return synthetic_sun(seed=1, days=80)
+
+
+@cache
+def _trained_home(base):
+    from flarepipe.training.train import train
+
+    store = fill(Store(str(base / "trained"), synthetic=True), long_sun())
+    build_dataset(store, DatasetSpec())
+    train(store, Settings(_env_file=None), until=TRAINED_UNTIL, promote=True)
+    return store.home
+
+
+def trained_store(tmp_path):
+    """The test's own copy of a store with a dataset and a model in service, trained once."""
+    return Store(shutil.copytree(_trained_home(tmp_path.parent), tmp_path / "store"))

@@ -1,0 +1,40 @@
+from importlib.resources import files
+
+import pytest
+
+from flarepipe.errors import InputError, NotEnoughDataError, StoreError
+from flarepipe.model import registry
+from flarepipe.model.predictor import Predictor
+from tests.making import trained_store
+
+
+def test_the_bundled_model_serves_an_empty_store_on_the_modern_scale_only(store):
+    card = registry.card_in_service(store, "modern")
+    assert not card.synthetic
+    assert "cycle 25 is not yet measured" in card.markdown()
+    assert card.live_ratios["TOTPOT"] > 1.5
+    assert sum(len(f.read_bytes()) for f in (files("flarepipe.model") / "bundled").iterdir()) < 3e6
+    with pytest.raises(NotEnoughDataError, match="on the modern flux scale"):
+        registry.card_in_service(store, "as-reported")
+
+
+def test_promotion_and_rollback_are_kept_in_order(tmp_path):
+    store = trained_store(tmp_path)
+    own, bundled = registry.serving_card(store).id, registry.bundled_card().id
+    registry.promote(store, bundled, "modern")
+    assert registry.serving_card(store).id == bundled
+    assert [registry.roll_back(store).model_id for _ in range(2)] == [own, bundled]
+    decided = [decision.model_id for decision in registry.read_service(store).decisions]
+    assert decided == [own, bundled, own, bundled]
+    with pytest.raises(InputError, match="no model served before"):
+        registry.roll_back(store)
+    with pytest.raises(InputError, match="lists the models"):
+        registry.promote(store, "nonesuch", "modern")
+
+
+def test_damaged_weights_are_named(tmp_path):
+    store = trained_store(tmp_path)
+    card = registry.serving_card(store)
+    store.model(card.id).write_bytes(registry.WEIGHTS, b"not weights")
+    with pytest.raises(StoreError, match=r"weights\.safetensors is damaged"):
+        Predictor.load(store, card)

@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import pytest
+import torch
+
+from flarepipe.dataset.build import build_dataset
+from flarepipe.dataset.sheet import read_sheet
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.model import registry
+from flarepipe.settings import Settings
+from flarepipe.store import Folder, Store
+from flarepipe.training.examples import load_examples
+from flarepipe.training.train import train
+from tests.making import TRAINED_UNTIL, fill, long_sun, trained_store
+
+
+def weights(store):
+    return registry.read_weights(store, registry.serving_card(store), registry.WEIGHTS, bytes)
+
+
+def test_the_held_back_months_share_no_region_or_hour_with_the_trial(tmp_path):
+    store = trained_store(tmp_path)
+    examples = load_examples(store, read_sheet(store, "default"), TRAINED_UNTIL)
+    earlier, later = examples.rows[examples.earlier], examples.rows[examples.held_back]
+    assert not set(earlier["harpnum"]) & set(later["harpnum"])
+    assert earlier["obs_end"].max() + timedelta(hours=26) <= later["obs_end"].min()
+    assert examples.end == TRAINED_UNTIL
+
+
+def test_neither_later_data_nor_a_kill_changes_the_weights(tmp_path, monkeypatch):
+    expected = weights(trained_store(tmp_path))
+    store = fill(Store(str(tmp_path / "short"), synthetic=True), long_sun(), TRAINED_UNTIL)
+    build_dataset(store, DatasetSpec())
+    write, checkpoints = Folder.write_bytes, []
+
+    def write_then_die(folder, name, data):
+        write(folder, name, data)
+        if folder.key == "state/training":
+            checkpoints.append(name)
+            if len(checkpoints) == 2:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(Folder, "write_bytes", write_then_die)
+    with pytest.raises(KeyboardInterrupt):
+        train(store, Settings(), until=TRAINED_UNTIL, promote=True)
+    card = train(store, Settings(), until=TRAINED_UNTIL, promote=True).card
+    assert len(checkpoints) == len(card.train_loss) + card.epochs  # no epoch ran twice
+    assert weights(store) == expected
+    assert not store.state("training").files()
+
+
+def test_training_again_on_the_same_data_does_not_undo_a_rollback(tmp_path):
+    store = trained_store(tmp_path)
+    registry.roll_back(store)
+    result = train(store, Settings(), until=TRAINED_UNTIL)
+    assert registry.list_cards(store) == [result.card]
+    assert registry.serving_card(store) == registry.bundled_card()
+
+
+def test_refusals_name_their_cause(tmp_path, monkeypatch):
+    store = trained_store(tmp_path)
+    with pytest.raises(InputError, match="on the modern flux scale"):
+        train(store, Settings(flux_scale="as-reported"))
+    with pytest.raises(NotEnoughDataError, match="no windows from before"):
+        train(store, Settings(), until=long_sun().start)
+    with pytest.raises(NotEnoughDataError, match="too few to train"):
+        train(store, Settings(), until=long_sun().start + timedelta(days=2))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="demands a GPU"):
+        train(store, Settings(), require_gpu=True)
+
+
+@pytest.mark.slow
+def test_the_papers_configuration_trains_and_forecasts(tmp_path):
+    from flarepipe.forecast.issue import issue_forecast
+
+    store = trained_store(tmp_path)
+    build_dataset(store, DatasetSpec(stride_hours=24))
+    card = train(store, Settings(), until=TRAINED_UNTIL, configuration="paper", promote=True).card
+    assert card.configuration["network"]["encoder"]["lstm_units"] == 128
+    assert not card.scaling.signed_log
+    assert 0 < issue_forecast(store, Settings(), TRAINED_UNTIL)["p_m"][0] < 1
