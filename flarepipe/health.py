@@ -189,7 +189,7 @@ def _model(health: Health, store: Store, settings: Settings) -> None:
     )
     for name, (low, high) in card.ranges.items() if records.height else ():
         inside = records[name].is_between(low, high).fill_null(False)
-        share = health.drift[name] = round(1 - inside.sum() / records.height, 4)
+        share = health.drift[name] = round(1 - int(inside.sum()) / records.height, 4)
         if share >= DRIFT_WARNING:
             findings = health.problems if share >= DRIFT_PROBLEM else health.warnings
             findings.append(f"{share:.0%} of live {name} is missing or outside the training range.")

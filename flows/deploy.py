@@ -3,15 +3,15 @@
 from datetime import timedelta
 from importlib.resources import files
 from typing import Any
+from uuid import UUID
 
 import yaml
 from prefect import get_client
-from prefect.automations import Automation
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, StateType
 from prefect.deployments.runner import EntrypointType, RunnerDeployment
-from prefect.events.actions import ChangeFlowRunState
-from prefect.events.schemas.automations import EventTrigger, Posture
+from prefect.events.actions import ChangeFlowRunState, SendNotification
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.exceptions import ObjectNotFound
 from prefect.flows import load_flow_from_entrypoint
 from prefect.schedules import Cron
@@ -20,6 +20,7 @@ from prefect.utilities.asyncutils import run_coro_as_sync
 from prefect.workers.process import ProcessWorker
 
 from flarepipe.errors import InputError
+from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 from . import TELEMETRY_OFF
@@ -27,14 +28,17 @@ from .steps import check_server
 
 CPU_POOL, GPU_POOL = "flarepipe-cpu", "flarepipe-gpu"
 HEARTBEAT_SECONDS = 30
+LONGEST_SILENCE = timedelta(minutes=5)
+_TAG = "flarepipe"
 _REAPER = "flarepipe: mark silent runs as crashed"
 
 
-def deploy(store: Store, *, require_gpu: bool = True) -> list[str]:
+def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> list[str]:
     """Create or update everything, for runs on the given store. Returns the deployments' names."""
     if not get_current_settings().api.url:
         raise InputError("Set PREFECT_API_URL to your Prefect server, or use `flarepipe serve`.")
     check_server()
+    _reap_silent_runs(_notify_block_id(settings))
     run_coro_as_sync(_create_pools())
     environment = TELEMETRY_OFF | {
         "FLAREPIPE_HOME": store.home,
@@ -48,7 +52,6 @@ def deploy(store: Store, *, require_gpu: bool = True) -> list[str]:
         deployment = _deployment(entry, environment)
         deployment.apply()
         names.append(deployment.full_name)
-    _reap_silent_runs()
     return names
 
 
@@ -81,27 +84,45 @@ def _deployment(entry: dict[str, Any], environment: dict[str, str]) -> RunnerDep
         concurrency_limit=ConcurrencyLimitConfig(**limit) if limit else None,
         work_pool_name=entry["work_pool"]["name"],
         work_queue_name=entry["work_pool"].get("work_queue_name"),
+        tags=[_TAG],
         job_variables={"env": environment},
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 
 
-def _reap_silent_runs() -> None:
+def _reap_silent_runs(block_id: UUID | None) -> None:
     """A run whose host died stays Running, and would hold its pool's only slot for ever."""
-    try:
-        Automation.read(name=_REAPER)
-    except ValueError:
-        trigger = EventTrigger(
-            after={"prefect.flow-run.heartbeat"},
-            expect={"prefect.flow-run.*"},
-            match={"prefect.resource.id": "prefect.flow-run.*"},
-            match_related={
-                "prefect.resource.role": "work-pool",
-                "prefect.resource.name": "flarepipe-*",
-            },
-            for_each={"prefect.resource.id"},
-            posture=Posture.Proactive,
-            within=timedelta(seconds=4 * HEARTBEAT_SECONDS),
-        )
-        crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its heartbeats stopped.")
-        Automation(name=_REAPER, trigger=trigger, actions=[crash]).create()
+    trigger = EventTrigger(
+        after={"prefect.flow-run.heartbeat"},
+        expect={"prefect.flow-run.*"},
+        match={"prefect.resource.id": "prefect.flow-run.*"},
+        match_related={"prefect.resource.id": f"prefect.tag.{_TAG}"},
+        for_each={"prefect.resource.id"},
+        posture=Posture.Proactive,
+        within=LONGEST_SILENCE,
+    )
+    why = "Its heartbeats stopped."
+    actions: list[Any] = [
+        ChangeFlowRunState(name="Crashed", state=StateType.CRASHED, message=why, force=False)
+    ]
+    if block_id:
+        subject = "flarepipe: {{ flow.name }} crashed"
+        actions.append(SendNotification(block_document_id=block_id, subject=subject, body=why))
+    with get_client(sync_client=True) as client:
+        for earlier in client.read_automations_by_name(_REAPER):
+            client.delete_automation(earlier.id)
+        client.create_automation(AutomationCore(name=_REAPER, trigger=trigger, actions=actions))
+
+
+def _notify_block_id(settings: Settings) -> UUID | None:
+    if settings.notify_block == "off":
+        return None
+    kind, _, name = settings.notify_block.partition("/")
+    with get_client(sync_client=True) as client:
+        try:
+            return client.read_block_document_by_name(name, kind, include_secrets=False).id
+        except ObjectNotFound:
+            raise InputError(
+                f"FLAREPIPE_NOTIFY_BLOCK names {settings.notify_block}, but the Prefect server has "
+                "no such block. Create it first, with the setting off."
+            ) from None

@@ -41,7 +41,7 @@ def serve(store: Store, settings: Settings, port: int) -> None:
             command = prefect_command("server", "start", "--host", "127.0.0.1", "--port", str(port))
             processes["server"] = stack.enter_context(command)
             wait_for_server(processes["server"])
-        deploy(store, require_gpu=False)
+        deploy(store, settings, require_gpu=False)
         for pool in CPU_POOL, GPU_POOL:
             command = prefect_command("worker", "start", "--pool", pool, "--type", "process")
             processes[f"{pool} worker"] = stack.enter_context(command)

@@ -29,7 +29,7 @@ T = TypeVar("T")
 DEGRADED = "Degraded"
 
 
-def pipeline(function: Callable[P, T]) -> Flow[P, T]:
+def pipeline(function: Callable[P, Any]) -> Flow[P, Any]:
     """Make a flow, named after the function, that notifies when it fails."""
     hooks: list[Any] = [notify_of_failure]
     return Flow(

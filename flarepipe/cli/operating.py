@@ -60,11 +60,11 @@ def serve(
 @app.command()
 def deploy() -> None:
     """Create the work pools and register the deployments at PREFECT_API_URL."""
-    store, _ = open_store()
+    store, settings = open_store()
     from flarepipe.console import say
     from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 
-    say(f"Registered for {store.home}: {', '.join(deploy(store))}")
+    say(f"Registered for {store.home}: {', '.join(deploy(store, settings))}")
     for pool in CPU_POOL, GPU_POOL:
         say(f"Start a worker with: prefect worker start --pool {pool}")
 

@@ -13,11 +13,11 @@ FLARE_SCHEMA = pl.Schema(
         "start": UTC_TIME,
         "peak": UTC_TIME,
         "end": UTC_TIME,
-        "goes_class": pl.String,
-        "noaa_ar": pl.Int32,
-        "latitude": pl.Float32,
-        "longitude": pl.Float32,  # west positive
-        "satellite": pl.String,
+        "goes_class": pl.String(),
+        "noaa_ar": pl.Int32(),
+        "latitude": pl.Float32(),
+        "longitude": pl.Float32(),  # west positive
+        "satellite": pl.String(),
     }
 )
 #: Added to a HARP's definitive number to give its near-real-time one.

@@ -13,18 +13,18 @@ UTC_TIME = pl.Datetime("us", "UTC")
 KEY = ["harpnum", "time"]
 SCHEMA = pl.Schema(
     {
-        "harpnum": pl.Int32,
+        "harpnum": pl.Int32(),
         "time": UTC_TIME,
         # Five digits, sorted; empty when unnumbered, null if unknown.
         "noaa_ars": pl.List(pl.Int32),
-        "quality": pl.Int64,
-        "latitude": pl.Float32,  # flux-weighted Stonyhurst centre, in degrees
-        "longitude": pl.Float32,  # west positive
-        "lat_min": pl.Float32,
-        "lat_max": pl.Float32,
-        "lon_min": pl.Float32,
-        "lon_max": pl.Float32,
-        **dict.fromkeys(ALL_PARAMETERS, pl.Float32),
+        "quality": pl.Int64(),
+        "latitude": pl.Float32(),  # flux-weighted Stonyhurst centre, in degrees
+        "longitude": pl.Float32(),  # west positive
+        "lat_min": pl.Float32(),
+        "lat_max": pl.Float32(),
+        "lon_min": pl.Float32(),
+        "lon_max": pl.Float32(),
+        **dict.fromkeys(ALL_PARAMETERS, pl.Float32()),
         "computed_at": UTC_TIME,  # JSOC's DATE
         "fetched_at": UTC_TIME,
     }

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -16,7 +17,8 @@ from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 from flarepipe.flows.serve import prefect_command
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import list_cards
-from flarepipe.replay import synthetic_sun
+from flarepipe.replay import Faults, synthetic_sun
+from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
 from flarepipe.store import Store
 from tests.processes import flarepipe, free_port, wait_for
@@ -35,15 +37,22 @@ def start(client, flow, **parameters):
     return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
 
 
+def unschedule(client):
+    """Otherwise a test would depend on the time of day."""
+    for deployment in client.read_deployments():
+        for schedule in deployment.schedules:
+            client.delete_deployment_schedule(deployment.id, schedule.id)
+
+
 def ended(client, run):
     wait_for(lambda: client.read_flow_run(run.id).state.is_final())
     return client.read_flow_run(run.id)
 
 
 def test_deploying_twice_leaves_one_set_of_pools_limits_and_schedules(store, prefect):
-    assert deploy(store) == deploy(store)
+    deploy(store, Settings())
     routes = {}
-    for name in deploy(store):
+    for name in deploy(store, Settings()):
         deployment = prefect.read_deployment_by_name(name)
         crons = [entry.schedule.cron for entry in deployment.schedules]
         routes[name] = deployment.work_pool_name, deployment.work_queue_name, crons
@@ -61,9 +70,7 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
     s3_home, present, prefect, artifacts_of, monkeypatch, capfd
 ):
     assert flarepipe("deploy").returncode == 0
-    for deployment in prefect.read_deployments():
-        for schedule in deployment.schedules:  # or the test would depend on the time of day
-            prefect.delete_deployment_schedule(deployment.id, schedule.id)
+    unschedule(prefect)
     daily = prefect.read_deployment_by_name("daily/flarepipe")
     soon = IntervalSchedule(
         interval=timedelta(days=1), anchor_date=times.now() + timedelta(seconds=30)
@@ -112,6 +119,34 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
     assert len(files) > 10 and all(logs)
     everything = repr([files, logs, left, capfd.readouterr(), prefect.read_deployments()])
     assert "dummy-secret-key" not in everything and "dummy-key-id" not in everything
+
+
+@pytest.mark.slow
+def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
+    store, replay, prefect, notifications, monkeypatch
+):
+    monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=60))
+    monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
+    deploy(store, Settings())
+    unschedule(prefect)
+    period = {"start": "2024-01-02", "end": "2024-01-03"}
+    command = "worker", "start", "--pool", CPU_POOL, "--no-create-pool-if-not-found"
+    replay.faults = Faults(script=["silence"])
+    with prefect_command(*command) as worker:
+        killed = start(prefect, "backfill", **period)
+        wait_for(lambda: replay.requests)
+        time.sleep(3)  # for its first heartbeat to reach the server
+        for process in worker, *worker.children(recursive=True):
+            process.kill()
+    with prefect_command(*command):
+        following = ended(prefect, start(prefect, "backfill", **period))
+    assert ended(prefect, killed).state.is_crashed()
+    assert following.state.name == "Completed"
+
+    time.sleep(75)  # long enough for a finished run to be mistaken for a silent one
+    assert ended(prefect, following).state.name == "Completed"
+    (notification,) = notifications
+    assert "backfill crashed" in notification
 
 
 @pytest.mark.slow
