@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
+import torch
 
 from benchmarks.archive import argument_parser, import_archive, print_markdown
 from flarepipe import load_dataset, scores
@@ -38,8 +39,6 @@ def pooled_hindcasts(store, settings):
 
 def skill_on_windows(store, card):
     """12-hour M+ skill on the dataset's own windows and labels, which have no two-hour gap."""
-    import torch
-
     later = (pl.col("obs_end") >= card.train_end) & pl.col("label_12h").is_not_null()
     data = load_dataset(home=store, where=later)
     catalogue = load_catalogue(store, SCALE)
@@ -60,17 +59,23 @@ def print_tables(tests):
         ours = by_method["flarepipe"]
         skill = [f"{by_method[m]['bss']['value']:.3f}" if m in by_method else "" for m in methods]
         counts = f"{ours['events']:,} of {ours['rows']:,}"
-        rows.append([title, counts, report.interval(ours["bss"]), *skill[1:]])
+        rival = by_method.get("swpc") or by_method.get("logistic")
+        ratio = f"{ours['bss']['value'] / rival['bss']['value']:.3f}" if rival else ""
+        rows.append([title, counts, report.interval(ours["bss"]), *skill[1:], ratio])
         behind = (by_method.get(m, {}).get("bss_behind_flarepipe") for m in methods[1:])
         margins.append([title, *(report.interval(b, 3) if b else "" for b in behind)])
         others.append([title, *(report.interval(ours[name]) for name in report.METRICS[1:])])
         bins += [
-            [title, f"{b['rows']:,}", f"{b['forecast']:.3f}"]
-            + [f"{b['observed']:.3f} [{b['low']:.3f}, {b['high']:.3f}]"]
-            + ["yes" if b["low"] <= b["forecast"] <= b["high"] else "no"]
+            [
+                title,
+                f"{b['rows']:,}",
+                f"{b['forecast']:.3f}",
+                f"{b['observed']:.3f} [{b['low']:.3f}, {b['high']:.3f}]",
+                "yes" if b["low"] <= b["forecast"] <= b["high"] else "no",
+            ]
             for b in ours["reliability"]
         ]
-    print_markdown(["Brier skill, M+", "Events", *methods], rows)
+    print_markdown(["Brier skill, M+", "Events", *methods, "Over SWPC or logistic"], rows)
     print_markdown(["Our lead over", *methods[1:]], margins)
     print_markdown(["flarepipe", *report.METRICS[1:]], others)
     print_markdown(["Reliability", "Rows", "Forecast", "Observed", "Within"], bins)

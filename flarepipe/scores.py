@@ -32,7 +32,7 @@ class Bootstrap:
     def __init__(self, blocks: np.ndarray) -> None:
         names, self._block = np.unique(blocks, return_inverse=True)
         self._count = count = len(names)
-        draws = np.empty((0, count))
+        draws: np.ndarray = np.empty((0, count))
         if count >= MIN_BLOCKS:
             draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
         self._weights = np.vstack([np.ones(count), draws])

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -91,13 +92,21 @@ def long_sun():
     return synthetic_sun(seed=1, days=80)
 
 
-@cache
-def _trained_home(base):
+def quick_train(store, **options):
+    """The model in service, with one network and few epochs."""
+    from flarepipe.model.configurations import SERVICE
     from flarepipe.training.train import train
 
+    network, loop = replace(SERVICE.network, members=1), replace(SERVICE.loop, epochs=3)
+    quick = replace(SERVICE, network=network, loop=loop, calibrated=False)
+    return train(store, Settings(_env_file=None), configuration=quick, **options)
+
+
+@cache
+def _trained_home(base):
     store = fill(Store(str(base / "trained"), synthetic=True), long_sun())
     build_dataset(store, DatasetSpec())
-    train(store, Settings(_env_file=None), until=TRAINED_UNTIL, promote=True)
+    quick_train(store, until=TRAINED_UNTIL, promote=True)
     return store.home
 
 

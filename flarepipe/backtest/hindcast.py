@@ -7,9 +7,8 @@ import polars as pl
 
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.inputs import catalogue_for, gather_in_batches
-from flarepipe.forecast.outcomes import add_outcomes
+from flarepipe.forecast.outcomes import add_outcomes, with_thresholds
 from flarepipe.forecast.rows import forecast_rows
-from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import WEIGHTS
@@ -52,19 +51,3 @@ def hindcast(
         rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, beside=baselines)
         parts.append(add_outcomes(store, rows, catalogue))
     return with_thresholds(pl.concat(parts), card)
-
-
-def with_thresholds(forecasts: pl.DataFrame, card: Card) -> pl.DataFrame:
-    """Add what was fixed in training: ``climatology_p_*``, and ``hss_threshold_*``."""
-    columns = [f"climatology_{name}" for name in PROBABILITIES]
-    columns += [f"hss_threshold_{letter}" for letter in "cmx"]
-    fixed = pl.DataFrame(
-        [
-            (scope, hours, *thresholds.base_rate[index], *thresholds.hss[index])
-            for scope, thresholds in card.thresholds.items()
-            for index, hours in enumerate(card.spec.horizons_hours)
-        ],
-        [("scope", pl.String), ("horizon_hours", pl.Int32), *((c, pl.Float64) for c in columns)],
-        orient="row",
-    )
-    return forecasts.join(fixed, on=["scope", "horizon_hours"], how="left", maintain_order="left")

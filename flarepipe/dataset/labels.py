@@ -94,11 +94,11 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
     """``label_<h>h`` and ``peak_flux_<h>h`` per horizon, for the regions in ``label_ars``."""
     start = seconds(rows["obs_end"]) + spec.lead_hours * HOUR_SECONDS
     regions = rows.select("harpnum", noaa_ars="label_ars")
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for hours in spec.horizons_hours:
         result = outcome(regions, catalogue, spec.series, start, hours)
         # A list of M and X flares names an M flare when it has one, but cannot tell C from Q.
         certain = ~np.isnan(result.exceeded[:, 0]) | (result.exceeded == 1).any(axis=1)
         flux = pl.when(pl.Series(certain)).then(pl.Series(result.flux))
         columns |= {f"label_{hours}h": class_letter(flux), f"peak_flux_{hours}h": flux}
-    return pl.select(**columns)
+    return pl.select(column.alias(name) for name, column in columns.items())

@@ -112,6 +112,7 @@ def assemble_sheet(
     reasons = {times.month_name(m): why for m, why in quality.select("month", "reason").rows()}
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
     counted = "windows records poor_records filled_slots too_few_records missing_parameter"
+    totals: dict[str, Any] = {key: sum(m[key] for m in months.values()) for key in counted.split()}
     return DataSheet(
         name=name,
         spec=spec,
@@ -127,7 +128,7 @@ def assemble_sheet(
             for month, summary in filled.items()
             if any("unknown" in counts for counts in summary["labels"].values())
         },
-        **{key: sum(summary[key] for summary in months.values()) for key in counted.split()},
+        **totals,
     )
 
 

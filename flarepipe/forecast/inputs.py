@@ -83,7 +83,8 @@ def gather(
             part = rows.filter(chosen)
             history[chosen] = region_history(part, catalogue, series, _cutoff(part))
     sun, full_history = sun_history(catalogue, _cutoff(issues))
-    issues = _summarise(issues.with_columns(spotless=spotless, full_history=full_history), rows)
+    issues = issues.with_columns(spotless=spotless, full_history=full_history)
+    issues = _summarise(issues, rows.with_columns(no_history=np.isnan(history[:, 0])))
     return Inputs(issues, sun, rows, history, windows)
 
 
@@ -107,11 +108,13 @@ def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Add whether the patches describe the disk well enough to inform its forecast."""
     flux = pl.col("flux").cast(pl.Float64).fill_null(1)
     windowed = flux.filter(pl.col("fallback").is_null()).sum()
-    lacking = flux.filter(pl.col("fallback") == Status.TOO_FEW_RECORDS.value).sum()
+    lacking = flux * (pl.col("fallback") == Status.TOO_FEW_RECORDS.value)
+    unforecast = lacking.filter("no_history").sum()
     seen = rows.group_by("issue_time").agg(
         pl.col("data_end", "series").max(),
-        # Just after an outage every patch is fresh and none has a window. That is no quiet Sun.
-        described=(windowed > 0) & (windowed >= lacking),
+        # Just after an outage, or when a large patch is new and unnumbered, the regions that do
+        # have a forecast add up to little. That is no quiet Sun.
+        described=(windowed > 0) & (windowed >= lacking.sum()) & (windowed >= 3 * unforecast),
     )
     fallback = (
         pl.when(pl.col("described"))

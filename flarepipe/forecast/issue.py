@@ -11,7 +11,7 @@ from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.rows import forecast_rows
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
-from flarepipe.model.registry import card_in_service
+from flarepipe.model.registry import card_in_service, keep_in_store
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 
@@ -43,6 +43,7 @@ def issue_forecast(
             f"{store.home} has neither recent SHARP records nor flares for {at:%Y-%m-%d %H:%M} "
             "UTC. `flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
         )
+    keep_in_store(store, card)
     return keep_forecast(store, forecast)
 
 

@@ -9,6 +9,8 @@ from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, outcome
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.schema import GAP, PROBABILITIES
+from flarepipe.model.card import Card
+from flarepipe.parameters import Series
 from flarepipe.sharp.records import read_records
 from flarepipe.store import Store
 
@@ -23,8 +25,8 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
     """
     found = np.full((forecasts.height, 6), np.nan)
     groups = forecasts.with_row_index().group_by("scope", "series", "horizon_hours")
-    for (scope, series, hours), rows in groups:
-        series = series or "definitive"
+    for (scope, named, hours), rows in groups:
+        series: Series = named or "definitive"
         then = later = rows if scope == "region" else None
         if scope == "region" and series == "nrt":
             later = rows.with_columns(noaa_ars=_numbers_in_hindsight(store, rows))
@@ -46,3 +48,19 @@ def _numbers_in_hindsight(store: Store, rows: pl.DataFrame) -> pl.Series:
     first, last = rows.select(pl.min("cutoff"), last=pl.max("cutoff")).row(0)
     records = read_records(store, "nrt", first, last + NUMBERING_DELAY, columns=["noaa_ars"])
     return eventual_numbers(rows, records, "cutoff")
+
+
+def with_thresholds(forecasts: pl.DataFrame, card: Card) -> pl.DataFrame:
+    """Add what was fixed in training: ``climatology_p_*``, and ``hss_threshold_*``."""
+    columns = [f"climatology_{name}" for name in PROBABILITIES]
+    columns += [f"hss_threshold_{letter}" for letter in "cmx"]
+    fixed = pl.DataFrame(
+        [
+            (scope, hours, *thresholds.base_rate[index], *thresholds.hss[index])
+            for scope, thresholds in card.thresholds.items()
+            for index, hours in enumerate(card.spec.horizons_hours)
+        ],
+        [("scope", pl.String), ("horizon_hours", pl.Int32), *((c, pl.Float64) for c in columns)],
+        orient="row",
+    )
+    return forecasts.join(fixed, on=["scope", "horizon_hours"], how="left", maintain_order="left")

@@ -44,7 +44,7 @@ def sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> tuple[np.ndarray, n
     sums, covered = _decayed_sums(None, catalogue, "definitive", cutoff, SUN_DECAY_HOURS)
     known = covered[:, 2] >= 0.12  # the last 3.5 days, or everything until two months ago
     features = np.where(known[:, None], np.log(sums + 0.5), np.nan).astype(np.float32)
-    return features, (covered[:, 1:] >= 0.75).all(axis=1)
+    return features, covered[:, 1:].min(axis=1) >= 0.75
 
 
 def _decayed_sums(

@@ -90,6 +90,12 @@ def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
     folder.write_json(CARD, card.model_dump(mode="json"))  # last: this is what registers it
 
 
+def keep_in_store(store: Store, card: Card) -> None:
+    """Copy the bundled model in once it is used, since an upgrade may replace it."""
+    if stored_card(store, card.id) is None:
+        register(store, card, {n: (_BUNDLED / n).read_bytes() for n in (WEIGHTS, TRIAL_WEIGHTS)})
+
+
 def serving_card(store: Store) -> Card:
     """The model in service, whatever its flux scale. The bundled one serves until another does."""
     served = read_service(store).served
@@ -124,8 +130,7 @@ def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     card = check_scale(read_card(store, model_id), flux_scale)
     if refusal := card.why_not_live():
         raise InputError(refusal)
-    if stored_card(store, model_id) is None:  # the bundled model, which an upgrade may replace
-        register(store, card, {n: (_BUNDLED / n).read_bytes() for n in (WEIGHTS, TRIAL_WEIGHTS)})
+    keep_in_store(store, card)
     return record(store, _by_operator(model_id, "Promoted without the gate."))
 
 

@@ -154,7 +154,7 @@ def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str
 
 
 def _thresholds(forecasts: np.ndarray, targets: np.ndarray) -> Thresholds:
-    hss = np.empty(targets.shape[1:])
+    hss: np.ndarray = np.empty(targets.shape[1:])
     for target in np.ndindex(hss.shape):
         known = np.isfinite(forecasts[:, *target])
         hss[target] = scores.best_heidke_threshold(

@@ -1,5 +1,6 @@
 """The promotion gate: a paired bootstrap over the regions of the held-back months."""
 
+from dataclasses import astuple
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -105,8 +106,6 @@ def _paired(rows: pl.DataFrame, rival: str) -> Comparison | None:
                 flare_class=letter.upper(),
                 rows=known.height,
                 flaring_regions=flaring,
-                gain=gain.value,
-                low=gain.low,
-                high=gain.high,
+                **dict(zip(("gain", "low", "high"), astuple(gain), strict=True)),
             )
     return None

@@ -10,7 +10,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.flares.catalogue import load_catalogue, read_ledger
 from flarepipe.forecast.archive import issued_files, read_forecasts
-from flarepipe.forecast.outcomes import OBSERVED, PERSISTENCE, add_outcomes
+from flarepipe.forecast.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
 from flarepipe.forecast.schema import GAP, PROBABILITIES
 from flarepipe.forecast.schema import SCHEMA as FORECAST
 from flarepipe.model import registry
@@ -104,9 +104,7 @@ def _score(store: Store, forecasts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _add_climatology(store: Store, rows: pl.DataFrame, scale: str, model_id: str) -> pl.DataFrame:
-    from flarepipe.backtest.hindcast import with_thresholds  # which imports torch
-
-    # An upgrade replaces the bundled model, whose successor's event rates then stand in.
+    # If the model's folder was deleted, the bundled model's event rates stand in.
     card = registry.stored_card(store, model_id) or registry.bundled_card()
     return with_thresholds(rows, card) if card.spec.flux_scale == scale else rows
 

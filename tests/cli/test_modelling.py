@@ -20,9 +20,11 @@ def run(command):
 
 
 def test_from_dataset_to_backtest(tmp_path):
-    model = serving_card(trained_store(tmp_path)).id
+    store = trained_store(tmp_path)
     assert "windows in" in run("dataset")
-    assert f"{model} put in service" in run("train --until 2024-02-25 --promote")
+    trained = run("train --until 2024-01-25 --promote")
+    model = serving_card(store).id
+    assert f"{model} put in service" in trained
     table = run("forecast --at 2024-03-01")
     assert table.startswith("SYNTHETIC")
     assert f"(hindcast, model {model})" in table

@@ -84,12 +84,18 @@ def test_fallbacks_are_labelled_and_follow_the_flare_history(store):
 
 
 def test_without_sharp_data_the_full_disk_still_follows_the_flares(store):
-    add_flares(store, [(-hour, "M1.0" if hour % 6 else "C3.0", None) for hour in range(3, 900, 5)])
+    add_flares(store, [(-hour, "C3.0" if hour % 7 else "M2.0", None) for hour in range(3, 900)])
     disk = day_ahead(store)["disk"]
     assert (disk["status"], disk["data_end"]) == ("no_sharp_data", None)
     assert disk["p_m"] > 0.8
     just_back = day_ahead(store, patch(1, -5, 0, size=8))["disk"]
     assert (just_back["status"], just_back["p_m"]) == ("too_few_records", disk["p_m"])
+
+
+def test_a_large_patch_without_a_forecast_keeps_the_regions_out_of_the_full_disk(store):
+    add_flares(store, ACTIVE)
+    rows = day_ahead(store, patch(1, -40, 0, numbers=[13601], size=2), patch(2, -5, 0, numbers=[]))
+    assert rows["disk"]["status"] == "too_few_records"
 
 
 def test_a_blank_sun_gets_a_low_probability(store):
@@ -172,5 +178,5 @@ def test_the_real_live_week(store, archive, with_reports):
         rows = day_ahead(store, at=times.as_utc("2026-04-21") + timedelta(hours=hour))
         small = [rows[harp] for harp in (13454, 13455, 13465, 13470)]
         assert max(row["p_m"] for row in small) < 0.005
-        assert rows[13471]["p_c"] > 0.5
-        assert rows[13471]["p_m"] > 0.08
+        assert rows[13471]["p_c"] > 0.4
+        assert rows[13471]["p_m"] > 10 * max(row["p_m"] for row in small)

@@ -5,10 +5,8 @@ import pytest
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import Comparison
-from flarepipe.settings import Settings
 from flarepipe.training.gate import BASELINE, decide, judge
-from flarepipe.training.train import train
-from tests.making import SUN_ENDS, trained_store
+from tests.making import SUN_ENDS, quick_train, trained_store
 
 VETERAN = registry.bundled_card()
 PEER = VETERAN.model_copy(update={"id": "new"})
@@ -41,8 +39,8 @@ def test_a_retrained_model_passes_although_the_last_one_saw_its_months_and_a_spo
     tmp_path,
 ):
     store = trained_store(tmp_path)
-    last_week = train(store, Settings(), until=SUN_ENDS - timedelta(days=7), promote=True).card
-    result = train(store, Settings())
+    last_week = quick_train(store, until=SUN_ENDS - timedelta(days=7), promote=True).card
+    result = quick_train(store)
     assert last_week.trained_on(result.card.held_back_from, result.card.train_end)
     assert [c.rival for c in result.decision.comparisons] == [BASELINE, last_week.id]
     assert result.decision.promoted

@@ -12,7 +12,7 @@ from flarepipe.settings import Settings
 from flarepipe.store import Folder, Store
 from flarepipe.training.examples import load_examples
 from flarepipe.training.train import train
-from tests.making import TRAINED_UNTIL, fill, long_sun, trained_store
+from tests.making import TRAINED_UNTIL, fill, long_sun, quick_train, trained_store
 
 
 def weights(store):
@@ -43,8 +43,8 @@ def test_neither_later_data_nor_a_kill_changes_the_weights(tmp_path, monkeypatch
 
     monkeypatch.setattr(Folder, "write_bytes", write_then_die)
     with pytest.raises(KeyboardInterrupt):
-        train(store, Settings(), until=TRAINED_UNTIL, promote=True)
-    card = train(store, Settings(), until=TRAINED_UNTIL, promote=True).card
+        quick_train(store, until=TRAINED_UNTIL, promote=True)
+    card = quick_train(store, until=TRAINED_UNTIL, promote=True).card
     assert len(checkpoints) == len(card.train_loss) + card.epochs  # no epoch ran twice
     assert weights(store) == expected
     assert not store.state("training").files()
@@ -53,7 +53,7 @@ def test_neither_later_data_nor_a_kill_changes_the_weights(tmp_path, monkeypatch
 def test_training_again_on_the_same_data_does_not_undo_a_rollback(tmp_path):
     store = trained_store(tmp_path)
     registry.roll_back(store)
-    result = train(store, Settings(), until=TRAINED_UNTIL)
+    result = quick_train(store, until=TRAINED_UNTIL)
     assert registry.list_cards(store) == [result.card]
     assert registry.serving_card(store) == registry.bundled_card()
 
