@@ -15,11 +15,11 @@ BATCH_VALUES = 2000 * 24 * 60
 #: What a source may know of an instance. Only the class is required.
 FACTS = pl.Schema(
     {
-        "harpnum": pl.Int32,
+        "harpnum": pl.Int32(),
         "obs_end": UTC_TIME,
         "noaa_ars": pl.List(pl.Int32),
-        "partition": pl.Int16,
-        "goes_class": pl.String,
+        "partition": pl.Int16(),
+        "goes_class": pl.String(),
     }
 )
 
