@@ -1,9 +1,11 @@
 """The whole pipeline offline: the real flows and clients, against the replay server."""
 
 import os
+from contextlib import suppress
 from datetime import timedelta
 
 from flarepipe.console import say
+from flarepipe.errors import NotEnoughDataError
 from flarepipe.replay import Replay
 from flarepipe.replay.demo import DemoPlan
 from flarepipe.store import Store
@@ -29,7 +31,8 @@ def run_demo(plan: DemoPlan) -> Issued:
         own = {"FLAREPIPE_HOME": store.home, "FLAREPIPE_NOTIFY_BLOCK": "off"}
         os.environ.update(replay.environment | own)
         backfill(plan.start, plan.end)
-        dataset()
+        with suppress(NotEnoughDataError):  # as of a period with only live records
+            dataset()
         trained = retrain(issue_times[0] - timedelta(days=1), promote=True, return_state=True)
         if trained.name == SKIPPED:
             say(f"No model was trained, so the bundled one serves. {trained.message}")
