@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.archive import argument_parser, import_archive, print_markdown
+from benchmarks.archive import argument_parser, import_archive
+from benchmarks.measuring import print_markdown
 from flarepipe import scores
 from flarepipe.backtest.report import interval
 from flarepipe.dataset.build import build_dataset

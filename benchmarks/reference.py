@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 import torch
 
-from benchmarks.archive import argument_parser, import_archive, print_markdown
+from benchmarks.archive import argument_parser, import_archive
+from benchmarks.measuring import print_markdown
 from flarepipe import load_dataset, scores
 from flarepipe.backtest import report
 from flarepipe.backtest.hindcast import backtest

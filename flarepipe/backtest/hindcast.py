@@ -49,5 +49,5 @@ def hindcast(
     for inputs in gather_in_batches(store, card.spec, issue_times, catalogue):
         prediction, baselines = predictor.predict(inputs), predictor.predict_baselines(inputs)
         rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, beside=baselines)
-        parts.append(add_outcomes(store, rows, catalogue))
-    return with_thresholds(pl.concat(parts), card)
+        parts.append(rows)
+    return with_thresholds(add_outcomes(store, pl.concat(parts), catalogue), card)

@@ -1,8 +1,12 @@
 """Building a dataset month by month, and rebuilding only the months whose inputs changed."""
 
 import hashlib
+import os
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +14,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.console import progress
-from flarepipe.dataset.events import seconds
+from flarepipe.dataset.events import flare_owner, seconds
 from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, label_columns
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, assemble_sheet, write_sheet
 from flarepipe.dataset.spec import SLOTS_PER_HOUR, DatasetSpec
@@ -26,9 +30,10 @@ from flarepipe.dataset.windows import (
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.sharp.records import read_records, stored_months
-from flarepipe.store import Store
+from flarepipe.store import Folder, Store
 
 _LEDGER = "months.json"
+_MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
 
 
 def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> DataSheet:
@@ -58,10 +63,7 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
         if stale:
             # Without its sheet a half-updated dataset, perhaps of mixed settings, cannot load.
             folder.delete(SHEET_FILE)
-        for month in progress(stale, "Windowing"):
-            frame, summary = _build_month(store, catalogue, spec, month)
-            if frame.height:
-                folder.write_frame(f"{month}.parquet", frame)
+        for month, summary in _write_months(store, folder, catalogue, spec, stale):
             current[month] = {"inputs": inputs[month], **summary}
         for file in files:
             if not current.get(file.removesuffix(".parquet"), {}).get("windows"):
@@ -74,6 +76,30 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
     return sheet
 
 
+def _write_months(
+    store: Store, folder: Folder, catalogue: Catalogue, spec: DatasetSpec, months: list[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Write each month's file, a few at once, and yield its summary."""
+
+    @lru_cache(maxsize=_MONTHS_AT_ONCE + 2)  # a month's windows also read both its neighbours
+    def stored(month: str) -> pl.DataFrame:
+        bounds = times.month_bounds(month)
+        return read_records(store, spec.series, *bounds, columns=record_columns(spec))
+
+    def write(month: str) -> dict[str, Any]:
+        span = _record_span(month, spec)
+        records = pl.concat(stored(name).lazy() for name in times.months_between(*span))
+        records = records.filter(pl.col("time").is_between(*span, closed="left"))
+        records = records.sort("harpnum", maintain_order=True).collect()
+        frame, summary = _build_month(records, catalogue, spec, month)
+        if frame.height:
+            folder.write_frame(f"{month}.parquet", frame)
+        return summary
+
+    with ThreadPoolExecutor(_MONTHS_AT_ONCE) as pool:
+        yield from zip(progress(months, "Windowing"), pool.map(write, months), strict=True)
+
+
 def _record_span(month: str, spec: DatasetSpec) -> tuple[datetime, datetime]:
     start, end = times.month_bounds(month)
     return start - timedelta(hours=spec.observation_hours), end + NUMBERING_DELAY
@@ -82,7 +108,7 @@ def _record_span(month: str, spec: DatasetSpec) -> tuple[datetime, datetime]:
 def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSpec) -> dict:
     """For each month that may hold windows, a digest of all that its windows depend on."""
     following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
-    owner = pl.coalesce("noaa_ar", -pl.col(f"harpnum_{spec.series}"), 0)
+    owner = flare_owner(spec.series)
     flares = catalogue.flares.select(pl.col("peak").dt.epoch("s"), "flux", owner).to_numpy()
     covered = catalogue.coverage
     coverage = np.column_stack([seconds(covered["start"]), seconds(covered["end"])])
@@ -127,10 +153,8 @@ def _candidates(records: pl.DataFrame, spec: DatasetSpec, month: str) -> pl.Data
 
 
 def _build_month(
-    store: Store, catalogue: Catalogue, spec: DatasetSpec, month: str
+    records: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec, month: str
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    span = _record_span(month, spec)
-    records = read_records(store, spec.series, *span, columns=record_columns(spec))
     good = good_records(records, spec.parameters)
     candidates = _candidates(records, spec, month)
     counts = pl.Series("n_records", count_records(good, candidates, spec), pl.Int16)

@@ -16,7 +16,12 @@ COMPLETE_FLUX = 1.5e-6
 
 
 def seconds(times: pl.Series) -> np.ndarray:
-    return times.dt.epoch("s").to_numpy()
+    return times.to_numpy().astype("datetime64[s]").view(np.int64)
+
+
+def flare_owner(series: Series) -> pl.Expr:
+    """A flare's region, or else minus the HARP that its position matched, or else a key of none."""
+    return pl.coalesce("noaa_ar", -pl.col(f"harpnum_{series}"), 1).cast(pl.Int64)
 
 
 @dataclass(frozen=True)
@@ -35,25 +40,16 @@ def pair_flares(
     after: np.ndarray,
     until: np.ndarray,
 ) -> FlarePairs:
-    """The flares with ``after < peak <= until``, from each row's regions or, without rows, all.
-
-    A flare belongs to a row through ``noaa_ars``; one without a number, through the HARP that
-    its position matched.
-    """
+    """The flares with ``after < peak <= until``, from each row's regions or, without rows, all."""
     row = np.arange(len(after))
     row_key, flare_key = np.zeros(len(after), np.int64), np.zeros(flares.height, np.int64)
     if rows is not None:
-        keys = rows.select(key=pl.col("noaa_ars").list.unique(maintain_order=True))
-        keys = pl.concat(
-            [
-                keys.with_row_index().explode("key", empty_as_null=False).drop_nulls(),
-                rows.select(key=-pl.col("harpnum")).with_row_index().drop_nulls(),
-            ]
+        own = pl.concat_list(pl.col("noaa_ars").fill_null([]), -pl.col("harpnum"))
+        keys = (
+            rows.select(key=own).with_row_index().explode("key", empty_as_null=False).drop_nulls()
         )
         row, row_key = (keys[name].to_numpy().astype(np.int64) for name in ("index", "key"))
-        owner = pl.coalesce("noaa_ar", -pl.col(f"harpnum_{series}"))
-        flares = flares.filter(owner.is_not_null())
-        flare_key = flares.select(owner.cast(pl.Int64)).to_series().to_numpy()
+        flare_key = flares.select(flare_owner(series)).to_series().to_numpy()
     peak = seconds(flares["peak"])
     stamp = (flare_key << 34) + peak
     order = np.argsort(stamp, kind="stable")
@@ -76,8 +72,8 @@ class Periods:
     @classmethod
     def covered(cls, coverage: pl.DataFrame, flux: float) -> Self:
         """Where the catalogue holds every flare of this flux and up."""
-        kept = coverage.filter(pl.col("floor_flux") <= max(flux, COMPLETE_FLUX))
-        start, end = seconds(kept["start"]), seconds(kept["end"])
+        kept = coverage["floor_flux"].to_numpy() <= max(flux, COMPLETE_FLUX)
+        start, end = seconds(coverage["start"])[kept], seconds(coverage["end"])[kept]
         apart = np.flatnonzero(start[1:] > end[:-1])
         return cls(np.append(start[:1], start[apart + 1]), np.append(end[apart], end[-1:]))
 

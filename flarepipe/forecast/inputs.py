@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, islice
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ from flarepipe.store import Store
 
 #: The days of SHARP records that a forecast with a 12-hour window reads.
 RECORD_DAYS = 3
+_ISSUES_AT_ONCE = 400
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Inputs:
     #: Windows × parameters × steps in JSOC's units, for the regions whose `fallback` is null.
     windows: np.ndarray
 
-    @property
+    @cached_property
     def has_window(self) -> np.ndarray:
         return self.regions["fallback"].is_null().to_numpy()
 
@@ -49,9 +51,10 @@ def catalogue_for(store: Store, spec: DatasetSpec, first: datetime, end: datetim
 def gather_in_batches(
     store: Store, spec: DatasetSpec, issue_times: Sequence[datetime], catalogue: Catalogue
 ) -> Iterator[Inputs]:
-    """Inputs for ascending issue times, a quarter of a year at a time to bound memory."""
-    for _, batch in groupby(issue_times, lambda time: (time.year, (time.month - 1) // 3)):
-        yield gather(store, spec, list(batch), catalogue)
+    """Inputs for ascending issue times, at most a year and a few hundred at once."""
+    for _, year in groupby(issue_times, lambda time: time.year):
+        while batch := list(islice(year, _ISSUES_AT_ONCE)):
+            yield gather(store, spec, batch, catalogue)
 
 
 def gather(

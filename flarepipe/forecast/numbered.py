@@ -106,18 +106,20 @@ def _number_by_position(patches: pl.DataFrame, listed: pl.DataFrame) -> pl.DataF
     # The definitive series has every number that a patch will ever get.
     fresh = fresh.filter(series="nrt")
     loose = loose.join(fresh, on="issue_time", how="semi")
-    gained: dict[int, list[int]] = {}
+    matches = []
     for time, number, latitude, longitude in loose.iter_rows():
         nearby = fresh.filter(issue_time=time)
         days = (time - GAP - nearby["data_end"]).dt.total_seconds().to_numpy() / times.DAY_SECONDS
         if (found := geometry.match_position(latitude, longitude, nearby, days)) is not None:
-            gained.setdefault(nearby["index"][found], []).append(number)
-    extra = pl.Series([gained.get(i, []) for i in range(patches.height)], dtype=pl.List(pl.Int32))
-    matched = pl.lit(extra).list.len() > 0
-    numbers = pl.concat_list(pl.col("noaa_ars").fill_null([]), pl.lit(extra)).list.sort()
-    return patches.with_columns(
-        noaa_ars=pl.when(matched).then(numbers).otherwise("noaa_ars"), by_position=matched
+            matches.append((nearby["index"][found], number))
+    gained = pl.DataFrame(matches, {"index": pl.UInt32, "gained": pl.Int32}, orient="row")
+    patches = patches.with_row_index().join(
+        gained.group_by("index").agg("gained"), on="index", how="left", maintain_order="left"
     )
+    numbers = pl.concat_list(pl.col("noaa_ars").fill_null([]), "gained").list.sort()
+    return patches.with_columns(
+        noaa_ars=pl.coalesce(numbers, "noaa_ars"), by_position=pl.col("gained").is_not_null()
+    ).drop("index", "gained")
 
 
 def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:

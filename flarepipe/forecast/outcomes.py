@@ -34,8 +34,8 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
         before = start - int((GAP + timedelta(hours=hours)).total_seconds())
         found[rows["index"].to_numpy()] = np.hstack(
             [
-                outcome(later, catalogue, series, start, hours).exceeded,
-                outcome(then, catalogue, series, before, hours).exceeded,
+                outcome(later, catalogue, series, start, [hours]).exceeded[:, 0],
+                outcome(then, catalogue, series, before, [hours]).exceeded[:, 0],
             ]
         )
     return forecasts.hstack(

@@ -11,7 +11,8 @@ from flarepipe.network.ordered import CLASSES
 
 def last_hour_means(windows: np.ndarray, scaling: Scaling) -> np.ndarray:
     """``asinh(3x / median|x|)`` of each parameter, averaged over the last five records."""
-    return scaling.apply(windows[:, :, -LAST_HOUR_STEPS:].copy()).mean(axis=2)
+    parts = np.array_split(windows[:, :, -LAST_HOUR_STEPS:], len(windows) // 50_000 + 1)
+    return np.concatenate([scaling.apply(part.copy()).mean(axis=2) for part in parts])
 
 
 class Logistic(nn.Module):

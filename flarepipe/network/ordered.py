@@ -93,7 +93,8 @@ class OrderedLinear(nn.Module):
             return
         features, targets = features[complete], targets[complete]
         self.centre = features.mean(0)
-        self.spread = features.std(0).where(features.std(0) > 1e-6, 1)
+        spread = (features - self.centre).square().mean(0).sqrt()
+        self.spread = spread.where(spread > 1e-6, 1)
         standard = self.standardise(features)
         if folds is not None and len((folds := folds[complete]).unique()) > 1:
             unseen = torch.empty_like(targets)

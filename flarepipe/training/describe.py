@@ -13,7 +13,7 @@ from flarepipe.model.predictor import Predictor
 from flarepipe.network.ordered import CLASSES
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.store import Store
-from flarepipe.training.examples import Examples
+from flarepipe.training.examples import Examples, sample_of
 from flarepipe.training.fitting import RegionFitter
 
 _LARGE_REGION_FLUX = 1e22
@@ -54,7 +54,7 @@ def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
     live = read_records(store, "nrt", *span, columns=record_columns(spec))
     live = good_records(live, spec.parameters).filter(~BEYOND_LIMB).select(spec.parameters)
     trained = pl.DataFrame(
-        examples.windows[examples.labelled, :, -1], spec.parameters, orient="row"
+        examples.windows[sample_of(examples.labelled), :, -1], spec.parameters, orient="row"
     )
     live, trained = (
         frame.filter(pl.col("USFLUX") >= _LARGE_REGION_FLUX).select(

@@ -9,7 +9,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.dataset.events import seconds
-from flarepipe.dataset.labels import exceedances
+from flarepipe.dataset.labels import outcome
 from flarepipe.dataset.load import load_dataset
 from flarepipe.dataset.sheet import DataSheet
 from flarepipe.dataset.splits import region_groups, split_by_time
@@ -55,6 +55,11 @@ class Examples:
         return digest.hexdigest()
 
 
+def sample_of(rows: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows, for statistics and regressions that more would only slow down."""
+    return rows[:: len(rows) // 250_000 + 1]
+
+
 def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     """The windows within 70° whose prediction periods had ended by ``until``."""
     spec = sheet.spec
@@ -72,7 +77,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
         history.append(region_history(part, catalogue, spec.series, cutoff))
         regions, issued = part.select("harpnum", noaa_ars="label_ars"), cutoff + GAP.seconds
         targets.append(
-            exceedances(regions, catalogue, spec.series, issued, spec.horizons_hours, LEVELS)
+            outcome(regions, catalogue, spec.series, issued, spec.horizons_hours, LEVELS).exceeded
         )
     exceeded = np.concatenate(targets)
     known, flared = np.isfinite(exceeded).any(axis=(1, 2)), (exceeded == 1).any(axis=(1, 2))

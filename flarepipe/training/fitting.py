@@ -11,7 +11,7 @@ from torch import Tensor
 
 from flarepipe import scores
 from flarepipe.dataset.events import seconds
-from flarepipe.dataset.labels import exceedances
+from flarepipe.dataset.labels import outcome
 from flarepipe.dataset.splits import region_groups
 from flarepipe.forecast.inputs import gather_in_batches
 from flarepipe.forecast.schema import GAP
@@ -24,7 +24,7 @@ from flarepipe.model.scaling import Scaling
 from flarepipe.network.loop import Progress, fit
 from flarepipe.network.ordered import CLASSES, LEVELS, log_loss
 from flarepipe.store import Store
-from flarepipe.training.examples import Examples
+from flarepipe.training.examples import Examples, sample_of
 
 ISSUE_EVERY = timedelta(hours=6)
 _CALIBRATION_FOLDS = 4
@@ -38,10 +38,11 @@ class RegionFitter:
     ) -> None:
         self.examples, self.configuration, self.device = examples, configuration, device
         self.spec = spec = examples.sheet.spec
-        sample = examples.windows[examples.earlier, :, -1]
+        sample = examples.windows[sample_of(examples.earlier), :, -1]
         self.scaling = Scaling.fit(sample, spec.parameters, signed_log=configuration.signed_log)
         self.baseline_scaling = Scaling.fit(sample, spec.parameters, signed_log=True)
-        low, high = np.quantile(examples.windows[examples.labelled, :, -1], [0.001, 0.999], axis=0)
+        last_values = examples.windows[sample_of(examples.labelled), :, -1]
+        low, high = np.quantile(last_values, [0.001, 0.999], axis=0)
         self.ranges = dict(zip(spec.parameters, zip(low, high, strict=True), strict=True))
         self.last_hour = last_hour_means(examples.windows, self.baseline_scaling)
         self.windows, self.history, self.targets = (
@@ -78,6 +79,7 @@ class RegionFitter:
                 on_epoch=on_epoch,
             )
         predictor.cpu().eval()
+        rows = sample_of(rows)
         targets, history = self.examples.targets[rows][..., CLASSES], self.examples.history[rows]
         predictor.logistic.fit(self.last_hour[rows], targets)
         predictor.logistic_history.fit(np.hstack([self.last_hour[rows], history]), targets)
@@ -95,12 +97,14 @@ class RegionFitter:
 
     def _thinned(self, rows: np.ndarray) -> np.ndarray:
         """One window in three hours: more add time and no information."""
-        return rows[:: max(3 // self.spec.stride_hours, 1)]
+        return sample_of(rows)[:: max(3 // self.spec.stride_hours, 1)]
 
     def _fit_linear_parts(self, predictor: Predictor, rows: np.ndarray) -> None:
         penalty = self.configuration.linear_penalty / max(self.examples.flaring_regions(rows), 10)
         network, rows = predictor.network, self._thinned(rows)
-        summary, joined = network.linear_inputs(self.windows, self.history)
+        batches = torch.from_numpy(rows).to(self.device).split(1024)
+        inputs = [network.linear_inputs(self.windows[b], self.history[b]) for b in batches]
+        summary, joined = (torch.cat(parts) for parts in zip(*inputs, strict=True))
         folds = None
         if self.configuration.calibrated:
             groups = region_groups(self.examples.rows[rows])
@@ -108,9 +112,9 @@ class RegionFitter:
         for part, features in (
             (network.without_history, summary),
             (network.with_history, joined),
-            (predictor.from_history, self.history),
+            (predictor.from_history, self.history[rows]),
         ):
-            part.fit(features[rows], self.targets[rows], penalty=penalty, folds=folds)
+            part.fit(features, self.targets[rows], penalty=penalty, folds=folds)
 
     def _batch_loss(self, network: torch.nn.Module, rows: Tensor) -> Tensor:
         draw = torch.rand(len(rows), 1, device=self.device)
@@ -141,10 +145,12 @@ def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str
         rows = inputs.regions.filter(inputs.has_window)
         start = seconds(rows["issue_time"])
         region_forecasts.append(probabilities[inputs.has_window])
-        region_targets.append(exceedances(rows, catalogue, spec.series, start, spec.horizons_hours))
-    targets = exceedances(
+        region_targets.append(
+            outcome(rows, catalogue, spec.series, start, spec.horizons_hours).exceeded
+        )
+    targets = outcome(
         None, catalogue, spec.series, seconds(issue_times), spec.horizons_hours, LEVELS
-    )
+    ).exceeded
     predictor.disk.fit(torch.cat(features), torch.from_numpy(targets))
     disk = predictor.disk(torch.cat(features), torch.cat(riskiest)).numpy()
     return {
