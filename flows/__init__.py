@@ -14,3 +14,6 @@ for _name, _value in TELEMETRY_OFF.items():
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
 # Runs share a machine, and torch's idle threads would otherwise spin and starve each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# The embedded server and the replay are on loopback, which a proxy cannot reach.
+if (_direct := os.getenv("no_proxy") or os.getenv("NO_PROXY", "")) != "*":
+    os.environ["no_proxy"] = f"{_direct},127.0.0.1".strip(",")

@@ -16,7 +16,7 @@ from flarepipe.sharp.fetch import check_period, fetch_lorentz, fetch_sharp
 from flarepipe.store import Store
 
 from . import artifacts
-from .steps import finished, open_store, pipeline, step, surviving
+from .steps import finished, long_waits, open_store, pipeline, step, surviving
 
 #: Definitive days are revised, or filled in after an outage, for up to a year.
 REFRESHED = timedelta(days=366)
@@ -57,7 +57,6 @@ def _fetch_period(
 ) -> list[str]:
     """Returns the failures of flare services, which stand in for each other."""
     start, end = check_period(start, end)
-    waits = [minutes * 60 * settings.backoff_seconds for minutes in (1, 5)]
     fetches = {f"{series} SHARP records": partial(fetch_sharp, series=series)}
     if lorentz:
         fetches["Lorentz forces"] = partial(fetch_lorentz)
@@ -67,7 +66,7 @@ def _fetch_period(
         period = max(start, first), min(end, last)
         for what, fetch in fetches.items():
             work = partial(fetch, store, settings, *period)
-            fetched = step(f"Fetch {what} of {month}", work, retry_after=waits)
+            fetched = step(f"Fetch {what} of {month}", work, retry_after=long_waits(settings))
             rows.append({"month": month, "what": what} | vars(fetched))
     artifacts.table("backfill", "What was fetched from JSOC", rows)
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import polars as pl
-from prefect.runtime import flow_run
+from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
 from flarepipe import times
@@ -24,7 +25,7 @@ from flarepipe.verification import verify
 
 from . import artifacts
 from .notify import notify
-from .steps import finished, open_store, pipeline, step, surviving
+from .steps import finished, long_waits, open_store, pipeline, step, surviving
 
 
 @dataclass
@@ -53,7 +54,10 @@ def daily(at: datetime | None = None) -> State:
     issue_time = checked_issue_time(at or times.from_seconds(due))
 
     problems, warnings = _fetch(store, settings, issue_time)
-    forecast = step("Forecast", lambda: issue_forecast(store, settings, issue_time))
+    # Nobody watches a deployment's run, so it waits out a store that is briefly away.
+    waits = long_waits(settings) if deployment.id else None
+    work = partial(issue_forecast, store, settings, issue_time)
+    forecast = step("Forecast", work, retry_after=waits)
     problems += forecast_problems(forecast)
     page = None
     with surviving(problems):

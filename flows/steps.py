@@ -56,6 +56,11 @@ def step(name: str, work: Callable[[], T], *, retry_after: list[float] | None = 
     return stage(return_state=True).result()
 
 
+def long_waits(settings: Settings) -> list[float]:
+    """Retries for a step that matters: after one minute and five, by default."""
+    return [minutes * 60 * settings.backoff_seconds for minutes in (1, 5)]
+
+
 @contextmanager
 def surviving(problems: list[str]) -> Iterator[None]:
     """Note a step's failure, whatever it is, and go on with the flow."""
