@@ -102,7 +102,7 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
 def _card(store: Store, model_id: str) -> Card | None:
     try:
         return read_card(store, model_id)
-    except InputError:  # a bundled model that an upgrade has replaced
+    except InputError:  # the model's folder was deleted
         return None
 
 
