@@ -16,7 +16,7 @@ from flarepipe import times
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 from flarepipe.flows.serve import prefect_command
 from flarepipe.forecast.archive import read_forecasts
-from flarepipe.model.registry import list_cards
+from flarepipe.model.registry import bundled_card, list_cards
 from flarepipe.replay import Faults, synthetic_sun
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
@@ -106,7 +106,7 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
     store = Store(s3_home)
     due = times.from_seconds(forecast.expected_start_time.timestamp() // 3600 * 3600)
     assert read_forecasts(store).select("issue_time", "mode").unique().rows() == [(due, "live")]
-    (card,) = list_cards(store)
+    (card,) = [card for card in list_cards(store) if card.id != bundled_card().id]
     left = artifacts_of(retraining.id) | artifacts_of(forecast.id)
     assert left.keys() == {"forecast", "learning-curves", "gate", "model-card"}
     assert len(json.loads(left["learning-curves"].data)) == len(card.train_loss)
