@@ -1,9 +1,10 @@
+import gzip
 import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,7 @@ from flarepipe.parameters import LORENTZ_PARAMETERS
 from flarepipe.replay import FAULT_KINDS, Faults
 from flarepipe.sharp.fetch import fetch_lorentz, fetch_recent, fetch_sharp
 from flarepipe.sharp.records import KEY, read_records
+from flarepipe.sources.jsoc import Jsoc
 from flarepipe.times import as_utc
 
 MINUTE = timedelta(minutes=1)
@@ -136,6 +138,10 @@ def overwrite(position, value):
         lambda reply: {"status": 0, "count": 7},
         lambda reply: reply | {"count": 0},
         lambda reply: {"status": 1, "error": "database is down"},
+        lambda reply: "busy",
+        lambda reply: reply | {"status": "fine"},
+        lambda reply: reply | {"keywords": 7},
+        lambda reply: reply | {"keywords": [7, None, {"name": "HARPNUM", "values": {}}]},
         shorten,
         overwrite(1, "MISSING"),
         overwrite(1, "2020.01.01_00:00:00_TAI"),
@@ -165,6 +171,17 @@ def test_the_recorded_series_description_has_every_keyword(store, replay, archiv
     answer, recorded = replay.answer, (archive / "replies/jsoc/series_struct.json").read_bytes()
     replay.answer = lambda p, q: recorded if q["op"] == "series_struct" else answer(p, q)
     assert fetch_sharp(store, replay.settings(), day(2), day(3)).records > 0
+
+
+def test_a_recorded_reply_is_read_through_the_client(replay, archive):
+    with gzip.open(archive / "replies/jsoc/rs_list_harp3604.json.gz") as file:
+        recorded = json.load(file)
+    rewrite(replay, lambda reply: recorded)
+    jsoc = Jsoc(replay.settings(), "hmi.sharp_cea_720s", ["QUALITY", "MEANSHR"])
+    table = jsoc.keywords(datetime.fromisoformat("2014-01-08"), 11 * 24)
+    values = {keyword["name"]: keyword["values"] for keyword in recorded["keywords"]}
+    assert table.to_dict(as_series=False) == {name: values[name] for name in table.columns}
+    assert table.shape == (1223, 4)
 
 
 def test_what_arrived_before_an_outage_is_kept(store, replay):
