@@ -94,7 +94,7 @@ def backtest(home, start, singly):
     from flarepipe.model.registry import serving_card
 
     store, days = Store(home), [start + day * DAY for day in range(365)]
-    card, found = serving_card(store), []
+    card, found = serving_card(store, "modern"), []
     if not singly:
         return best_seconds(lambda: hindcast(store, card, days))
     seconds = best_seconds(lambda: found.extend(compute_forecast(store, card, d) for d in days), 1)

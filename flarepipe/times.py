@@ -21,6 +21,8 @@ def as_utc(time: datetime | str) -> datetime:
             raise InputError(
                 f"{time!r} is not a time. Write it as 2014-10-24 or 2014-10-24T06:00 (UTC)."
             ) from None
+    if not 1900 <= time.year < 3000:
+        raise InputError(f"The year {time.year} is out of range: use one from 1900 to 2999.")
     return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
 
 

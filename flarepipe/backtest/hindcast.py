@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.inputs import catalogue_for, gather_in_batches
 from flarepipe.forecast.outcomes import add_outcomes, with_thresholds
@@ -26,6 +27,8 @@ def backtest(
     if (count := -((start - end) // every)) > MAX_ISSUES:
         raise InputError(f"That is {count:,} forecasts, and the limit is {MAX_ISSUES:,}.")
     issue_times = [start + every * index for index in range(count)]
+    if issue_times[-1] > times.now():
+        raise InputError("The period reaches into the future; end it by today.")
     if card.trained_on(start, issue_times[-1] + timedelta(hours=card.spec.horizons_hours[-1])):
         raise InputError(
             f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "

@@ -51,7 +51,11 @@ def backtest(
 
     store, settings = open_store()
     official = read_swpc_forecasts(swpc) if swpc else None
-    card = registry.read_card(store, model) if model else registry.serving_card(store)
+    card = (
+        registry.read_card(store, model)
+        if model
+        else registry.serving_card(store, settings.flux_scale)
+    )
     registry.check_scale(card, settings.flux_scale)
     forecasts = hindcast.backtest(store, card, start, end, every=step)
     if official is not None:

@@ -68,10 +68,13 @@ def train(
 ) -> None:
     """Train and register a model, and let the gate decide on it."""
     from flarepipe import console
+    from flarepipe.model.registry import serving_card
     from flarepipe.training.train import train as run
 
+    store, settings = open_store()
     result = run(
-        *open_store(),
+        store,
+        settings,
         until=until,
         promote=promote,
         dataset=dataset,
@@ -82,6 +85,8 @@ def train(
     for heading, value in result.card.facts():
         console.say(f"{heading}: {value}")
     _say_decision(result.decision)
+    if (serving := serving_card(store, settings.flux_scale)).id != result.card.id:
+        console.say(f"{serving.id} stays in service. `flarepipe models promote ID` overrides that.")
 
 
 @models.callback(invoke_without_command=True)
@@ -97,8 +102,8 @@ def list_models() -> None:
     from flarepipe import console
     from flarepipe.model import registry
 
-    store, _ = open_store()
-    bundled, serving = registry.bundled_card(), registry.serving_card(store)
+    store, settings = open_store()
+    bundled, serving = registry.bundled_card(), registry.serving_card(store, settings.flux_scale)
     cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
     reasons = {bundled.id: "Bundled with flarepipe."}
     reasons |= {d.model_id: d.reason for d in registry.read_service(store).decisions}
@@ -107,7 +112,7 @@ def list_models() -> None:
         ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
         (
             [
-                "*" if card.id == serving.id else "",
+                "*" if (card.id, card.spec.flux_scale) == (serving.id, settings.flux_scale) else "",
                 card.id,
                 f"{card.train_start:%Y-%m-%d} to {card.train_end:%Y-%m-%d}",
                 f"{card.windows:,}{' synthetic' if card.synthetic else ''}",
@@ -125,8 +130,12 @@ def show(model_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None)
     from flarepipe import console
     from flarepipe.model import registry
 
-    store, _ = open_store()
-    card = registry.read_card(store, model_id) if model_id else registry.serving_card(store)
+    store, settings = open_store()
+    card = (
+        registry.read_card(store, model_id)
+        if model_id
+        else registry.serving_card(store, settings.flux_scale)
+    )
     for heading, value in card.facts():
         console.say(f"{heading}: {value}")
     for decision in registry.read_service(store).decisions:
@@ -148,7 +157,8 @@ def rollback() -> None:
     """Return to the model that served before the present one."""
     from flarepipe.model import registry
 
-    _say_decision(registry.roll_back(open_store()[0]))
+    store, settings = open_store()
+    _say_decision(registry.roll_back(store, settings.flux_scale))
 
 
 def _say_decision(decision: "Decision") -> None:

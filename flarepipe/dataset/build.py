@@ -88,9 +88,9 @@ def _write_months(
 
     def write(month: str) -> dict[str, Any]:
         span = _record_span(month, spec)
-        records = pl.concat(stored(name).lazy() for name in times.months_between(*span))
-        records = records.filter(pl.col("time").is_between(*span, closed="left"))
-        records = records.sort("harpnum", maintain_order=True).collect()
+        nearby = pl.concat(stored(name).lazy() for name in times.months_between(*span))
+        nearby = nearby.filter(pl.col("time").is_between(*span, closed="left"))
+        records = nearby.sort("harpnum", maintain_order=True).collect()
         frame, summary = _build_month(records, catalogue, spec, month)
         if frame.height:
             folder.write_frame(f"{month}.parquet", frame)

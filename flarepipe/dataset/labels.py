@@ -77,7 +77,8 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
     """``label_<h>h`` and ``peak_flux_<h>h`` per horizon, for the regions in ``label_ars``."""
     start = seconds(rows["obs_end"]) + spec.lead_hours * HOUR_SECONDS
     regions = rows.select("harpnum", noaa_ars="label_ars")
-    found = outcome(regions, catalogue, spec.series, start, spec.horizons_hours)
+    levels = [CLASS_FLUX["C"], *np.unique(catalogue.coverage["floor_flux"].to_numpy())]
+    found = outcome(regions, catalogue, spec.series, start, spec.horizons_hours, levels)
     # A list of M and X flares names an M flare when it has one, but cannot tell C from Q.
     certain = ~np.isnan(found.exceeded[..., 0]) | (found.exceeded == 1).any(axis=2)
     names = [f"peak_flux_{hours}h" for hours in spec.horizons_hours]

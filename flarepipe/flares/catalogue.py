@@ -102,6 +102,12 @@ def _measure_months(
         .agg(pl.len(), ATTRIBUTED.mean().alias("share"))
         .rows_by_key("peak", unique=True)
     )
+    # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
+    regionless = set(
+        flares.group_by(pl.col("peak").dt.strftime("%Y-%m"))
+        .having(pl.len() >= ATTRIBUTION_MIN_FLARES, ~ATTRIBUTED.any())
+        .agg()["peak"]
+    )
     rows = []
     for name in names:
         start, end = times.month_bounds(name)
@@ -109,6 +115,7 @@ def _measure_months(
         covered = sum((b - a for a, b, _ in inside), timedelta()) / (end - start)
         count, share = counts.get(name, (0, None))
         trusted = count < ATTRIBUTION_MIN_FLARES or share >= ATTRIBUTION_MIN_SHARE
+        trusted &= not (count and name in regionless)
         reason = None
         if not trusted:
             reason = f"Only {int(100 * share)}% of its {count} flares of C and up have a region."

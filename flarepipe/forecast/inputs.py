@@ -21,9 +21,12 @@ from flarepipe.parameters import LORENTZ_PARAMETERS, SERIES, Series
 from flarepipe.sharp.records import UTC_TIME
 from flarepipe.store import Store
 
-#: The days of SHARP records that a forecast with a 12-hour window reads.
+#: The days of SHARP records that a live forecast may read.
 RECORD_DAYS = 3
 _ISSUES_AT_ONCE = 400
+_MOST_MISSING = 1 / 3
+# In Mx. Weaker patches come and go all the time, and hardly ever flare.
+_SIZEABLE_FLUX = 3e21
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def gather(
         if (chosen := (with_window["series"] == series).to_numpy()).any():
             windows[chosen] = found.windows(with_window.filter(chosen), spec)
 
+    rows, windows = _drop_threadbare(rows, windows)
+
     history = np.empty((rows.height, REGION_FEATURES), np.float32)
     for series in SERIES:
         if (chosen := (rows["series"].fill_null(SERIES[0]) == series).to_numpy()).any():
@@ -93,6 +98,16 @@ def gather(
 
 def _cutoff(rows: pl.DataFrame) -> np.ndarray:
     return seconds(rows["issue_time"]) - GAP // timedelta(hours=1) * times.HOUR_SECONDS
+
+
+def _drop_threadbare(rows: pl.DataFrame, windows: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+    """Estimating most of a window from a few parameters would give an average, quiet region."""
+    threadbare = np.isnan(windows[:, :, -1]).mean(axis=1) > _MOST_MISSING
+    if not threadbare.any():
+        return rows, windows
+    at = rows["fallback"].is_null().arg_true().filter(threadbare)
+    fallback = rows["fallback"].scatter(at, Status.MISSING_PARAMETERS.value)
+    return rows.with_columns(fallback), windows[~threadbare]
 
 
 def _one_series_per_issue(rows: pl.DataFrame) -> pl.DataFrame:
@@ -109,15 +124,19 @@ def _one_series_per_issue(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Add whether the patches describe the disk well enough to inform its forecast."""
-    flux = pl.col("flux").cast(pl.Float64).fill_null(1)
+    flux = (
+        pl.col("flux").cast(pl.Float64).fill_null(_SIZEABLE_FLUX) * pl.col("harpnum").is_not_null()
+    )
+    sizeable = flux * (flux >= _SIZEABLE_FLUX)
     windowed = flux.filter(pl.col("fallback").is_null()).sum()
-    lacking = flux * (pl.col("fallback") == Status.TOO_FEW_RECORDS.value)
-    unforecast = lacking.filter("no_history").sum()
+    on_the_disk = [Status.TOO_FEW_RECORDS.value, Status.MISSING_PARAMETERS.value]
+    lacking = sizeable.filter(pl.col("fallback").is_in(on_the_disk)).sum()
+    unforecast = sizeable.filter(pl.col("fallback").is_not_null() & pl.col("no_history")).sum()
     seen = rows.group_by("issue_time").agg(
         pl.col("data_end", "series").max(),
-        # Just after an outage, or when a large patch is new and unnumbered, the regions that do
-        # have a forecast add up to little. That is no quiet Sun.
-        described=(windowed > 0) & (windowed >= lacking.sum()) & (windowed >= 3 * unforecast),
+        # Just after an outage, or when a large patch has no forecast at all, the regions that
+        # do have one add up to little. That is no quiet Sun.
+        described=(windowed > 0) & (windowed >= lacking) & (windowed >= 3 * unforecast),
     )
     fallback = (
         pl.when(pl.col("described"))

@@ -40,8 +40,9 @@ def issue_forecast(
     forecast = compute_forecast(store, card, at)
     if not publish_gaps and forecast["p_m"].is_null().all():
         raise NotEnoughDataError(
-            f"{store.home} has neither recent SHARP records nor flares for {at:%Y-%m-%d %H:%M} "
-            "UTC. `flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
+            f"{store.home} has too few SHARP records and flares to forecast {at:%Y-%m-%d %H:%M} "
+            f"UTC ({forecast['status'][0]}). "
+            "`flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
         )
     keep_in_store(store, card)
     return keep_forecast(store, forecast)

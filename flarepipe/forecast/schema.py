@@ -43,6 +43,7 @@ class Status(StrEnum):
     OK = "ok"
     LIMB = "beyond_70_degrees"
     TOO_FEW_RECORDS = "too_few_records"
+    MISSING_PARAMETERS = "missing_parameters"
     STALE = "stale"
     NO_SHARP_DATA = "no_sharp_data"
     NO_REGIONS = "no_regions"

@@ -11,6 +11,7 @@ from flarepipe.parameters import LORENTZ_PARAMETERS
 
 #: Horizons × (C, M, X).
 PerTarget = list[list[float]]
+_LONGEST_LIVE_WINDOW_HOURS = 60
 
 
 class Thresholds(BaseModel):
@@ -67,6 +68,11 @@ class Card(BaseModel):
         return start < self.train_end and end > self.train_start
 
     def why_not_live(self) -> str | None:
+        if self.spec.observation_hours > _LONGEST_LIVE_WINDOW_HOURS:
+            return (
+                f"Model {self.id} cannot go into service: a daily run fetches records for windows "
+                f"of up to {_LONGEST_LIVE_WINDOW_HOURS} hours."
+            )
         needed = [name for name in self.spec.parameters if name in LORENTZ_PARAMETERS]
         if not needed:
             return None

@@ -29,6 +29,9 @@ def summed_rates(inputs: Inputs, probabilities: np.ndarray) -> np.ndarray:
         .filter(~pl.struct("issue", "noaa_ars").is_first_distinct())
     )
     rates[shadowed["index"].to_numpy()] = 0
+    # Where the records have no numbers, a region known by its flares may be one of the patches.
+    doubled = pl.col("harpnum").is_null() & pl.col("noaa_ars").is_null().any().over("issue")
+    rates[inputs.regions.select(doubled).to_series().to_numpy()] = 0
     total = np.zeros((inputs.issues.height, *rates.shape[1:]))
     np.add.at(total, inputs.regions["issue"].to_numpy(), rates)
     return total

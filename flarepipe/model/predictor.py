@@ -98,6 +98,7 @@ class Predictor(nn.Module):
         regions = np.full((2, inputs.regions.height, *plain.shape[1:]), np.nan, np.float32)
         regions[:, inputs.has_window] = torch.stack([plain, informed.where(informed >= 0, plain)])
         product = -np.expm1(-summed_rates(inputs, regions[0]))
+        product[inputs.issues["fallback"].is_not_null().to_numpy()] = np.nan
         whole_sun = class_probabilities(
             self.disk.from_history(torch.from_numpy(inputs.sun_history))
         )

@@ -42,8 +42,8 @@ class Decision(BaseModel):
 
 
 class Service(BaseModel):
-    #: The models that have served, oldest first; the last is in service.
-    served: list[str] = []
+    #: Per flux scale, the models that have served, oldest first; the last is in service.
+    served: dict[FluxScale, list[str]] = {}
     decisions: list[Decision] = []
 
 
@@ -96,14 +96,14 @@ def keep_in_store(store: Store, card: Card) -> None:
         register(store, card, {n: (_BUNDLED / n).read_bytes() for n in (WEIGHTS, TRIAL_WEIGHTS)})
 
 
-def serving_card(store: Store) -> Card:
-    """The model in service, whatever its flux scale. The bundled one serves until another does."""
-    served = read_service(store).served
+def serving_card(store: Store, flux_scale: FluxScale) -> Card:
+    """The last model promoted on this scale, or else the bundled one, whatever its scale."""
+    served = read_service(store).served.get(flux_scale)
     return read_card(store, served[-1]) if served else bundled_card()
 
 
 def card_in_service(store: Store, flux_scale: FluxScale) -> Card:
-    return check_scale(serving_card(store), flux_scale)
+    return check_scale(serving_card(store, flux_scale), flux_scale)
 
 
 def check_scale(card: Card, flux_scale: FluxScale) -> Card:
@@ -116,12 +116,13 @@ def check_scale(card: Card, flux_scale: FluxScale) -> Card:
     return card
 
 
-def record(store: Store, decision: Decision) -> Decision:
+def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
     """Keep a decision, and act on it in the same write."""
     with store.lock("models"):
         service = read_service(store)
-        if decision.promoted and service.served[-1:] != [decision.model_id]:
-            service.served.append(decision.model_id)
+        served = service.served.setdefault(flux_scale, [])
+        if decision.promoted and served[-1:] != [decision.model_id]:
+            served.append(decision.model_id)
         _write(store, service, decision)
     return decision
 
@@ -131,17 +132,18 @@ def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     if refusal := card.why_not_live():
         raise InputError(refusal)
     keep_in_store(store, card)
-    return record(store, _by_operator(model_id, "Promoted without the gate."))
+    return record(store, _by_operator(model_id, "Promoted without the gate."), flux_scale)
 
 
-def roll_back(store: Store) -> Decision:
+def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
     """Return to the model that served before the present one."""
     with store.lock("models"):
         service = read_service(store)
-        if not service.served:
-            raise InputError("The bundled model is in service, and no model served before it.")
-        withdrawn = service.served.pop()
-        restored = service.served[-1] if service.served else bundled_card().id
+        served, bundled = service.served.get(flux_scale, []), bundled_card()
+        line = [bundled.id] * (bundled.spec.flux_scale == flux_scale) + served
+        if len(line) < 2:
+            raise InputError(f"No earlier model has served on the {flux_scale} flux scale.")
+        restored, withdrawn = line[-2], served.pop()
         decision = _by_operator(restored, f"Rolled back from {withdrawn}.")
         _write(store, service, decision)
     return decision

@@ -30,6 +30,7 @@ MODES = {
 }
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",
+    Status.MISSING_PARAMETERS: "too many magnetic parameters missing",
     Status.TOO_FEW_RECORDS: "too few good magnetic records",
     Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
     Status.NO_SHARP_DATA: "no magnetic data",

@@ -25,7 +25,7 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
 
     with store.lock("site"):
         time, newest = _issue_times(store, at)
-        forecast = _forecast_at(store, time)
+        forecast = _forecast_at(store, settings, time)
         name = f"{time:%Y%m%dT%H%M%SZ}.html"
         if time == newest:
             name = "index.html"
@@ -52,8 +52,9 @@ def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]
     return max(time for time in issued if time <= at), issued[-1]
 
 
-def _forecast_at(store: Store, time: datetime) -> pl.DataFrame:
+def _forecast_at(store: Store, settings: Settings, time: datetime) -> pl.DataFrame:
     """The live forecast, or the one that `flarepipe forecast` would print, or another model's."""
-    if (standing := standing_forecast(store, time, serving_card(store).id)) is not None:
+    model_id = serving_card(store, settings.flux_scale).id
+    if (standing := standing_forecast(store, time, model_id)) is not None:
         return standing
     return once_per_issue(read_forecasts(store, time, time + timedelta(seconds=1)))

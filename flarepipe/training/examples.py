@@ -81,10 +81,11 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
         )
     exceeded = np.concatenate(targets)
     known, flared = np.isfinite(exceeded).any(axis=(1, 2)), (exceeded == 1).any(axis=(1, 2))
-    if not flared.any():
+    if not (exceeded[..., 0] == 1).any():
         raise NotEnoughDataError(
             f"None of the {rows.height:,} windows before {until:%Y-%m-%d} is followed by a known "
-            "flare of class C or above. `flarepipe status` shows which months have labels."
+            "flare in a catalogue that reaches class C. The dataset's datasheet.md says which "
+            "months have no labels, and why."
         )
 
     labelled = rows.filter(known)

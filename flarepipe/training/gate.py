@@ -27,10 +27,11 @@ _ROW = ["issue_time", "horizon_hours", "series", "harpnum"]
 def judge(store: Store, card: Card) -> Decision:
     """Whether a registered model should go into service. Changes nothing."""
     comparisons: list[Comparison] = []
-    serving = registry.serving_card(store)
+    serving = registry.serving_card(store, card.spec.flux_scale)
     if refusal := card.why_not_live():
         promoted, reason = False, refusal
     elif (serving.spec.flux_scale, serving.synthetic) != (card.spec.flux_scale, card.synthetic):
+        comparisons = _compare(store, card, None)
         promoted, reason = True, "No model for this flux scale and data was in service."
     else:
         comparisons = _compare(store, card, serving)
@@ -49,6 +50,8 @@ def decide(card: Card, serving: Card, comparisons: list[Comparison]) -> tuple[bo
     for result in comparisons:
         if result.high < 0:
             return False, f"Worse than {result.rival} on held-back {result.flare_class}+ flares."
+    if lost := sorted(set(serving.spec.horizons_hours) - set(card.spec.horizons_hours)):
+        return False, f"It lacks the {lost[0]}-hour horizon that {serving.id} forecasts."
     junior = card.days < min(365, serving.days / 2) or (
         card.flaring_regions < serving.flaring_regions / 4
     )
@@ -56,6 +59,8 @@ def decide(card: Card, serving: Card, comparisons: list[Comparison]) -> tuple[bo
         c.rival == serving.id and c.low > 0 and c.flaring_regions >= JUNIOR_FLARING_REGIONS
         for c in comparisons
     )
+    if card.train_end < serving.train_end and not proven:
+        return False, f"Its data end before those of {serving.id}, and it is not shown better."
     if junior and not proven:
         return False, (
             f"Trained on {card.days} days and {card.flaring_regions} flaring regions, against "
@@ -66,17 +71,18 @@ def decide(card: Card, serving: Card, comparisons: list[Comparison]) -> tuple[bo
     return True, f"Not worse than {' or '.join(c.rival for c in comparisons)} on held-back flares."
 
 
-def _compare(store: Store, card: Card, serving: Card) -> list[Comparison]:
+def _compare(store: Store, card: Card, serving: Card | None) -> list[Comparison]:
     start, end = card.held_back_from, card.train_end
     rows = _held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, start, end)
     rivals = {BASELINE: rows.select(*_ROW, rival_c="logistic_p_c", rival_m="logistic_p_m")}
-    # Last week's model was refitted on most of these months, and would win by having seen them.
-    # Its own trial weights had not, so they stand in for it.
-    seen = serving.trained_on(start, end)
-    weights = registry.TRIAL_WEIGHTS if seen else registry.WEIGHTS
-    unseen_from = max(start, serving.held_back_from) if seen else start
-    theirs = _held_back_forecasts(store, serving, weights, unseen_from, end)
-    rivals[serving.id] = theirs.select(*_ROW, rival_c="p_c", rival_m="p_m")
+    if serving:
+        # Last week's model was refitted on most of these months, and would win by having seen
+        # them. Its own trial weights had not, so they stand in for it.
+        seen = serving.trained_on(start, end)
+        weights = registry.TRIAL_WEIGHTS if seen else registry.WEIGHTS
+        unseen_from = max(start, serving.held_back_from) if seen else start
+        theirs = _held_back_forecasts(store, serving, weights, unseen_from, end)
+        rivals[serving.id] = theirs.select(*_ROW, rival_c="p_c", rival_m="p_m")
     results = (_paired(rows.join(other, on=_ROW), name) for name, other in rivals.items())
     return [result for result in results if result]
 

@@ -75,8 +75,9 @@ def train(
             return TrainingResult(card, registry.promote(store, model_id, settings.flux_scale))
         # Judging a model twice would undo an operator's rollback.
         earlier = [d for d in registry.read_service(store).decisions if d.model_id == model_id]
-        decision = earlier[-1] if earlier else registry.record(store, judge(store, card))
-    return TrainingResult(card, decision)
+        if earlier:
+            return TrainingResult(card, earlier[-1])
+        return TrainingResult(card, registry.record(store, judge(store, card), settings.flux_scale))
 
 
 def _check(sheet: DataSheet, settings: Settings, configuration: Configuration) -> None:

@@ -18,7 +18,7 @@ DAY = timedelta(days=1)
 
 def test_a_backtest_gives_the_numbers_of_single_forecasts(tmp_path):
     store = trained_store(tmp_path)
-    card = serving_card(store)
+    card = serving_card(store, "modern")
     together = backtest(store, card, TRAINED_UNTIL, SUN_ENDS, every=2.5 * DAY)
     singly = [compute_forecast(store, card, t) for t in together["issue_time"].unique().sort()]
     assert len(singly) == 10
@@ -27,7 +27,9 @@ def test_a_backtest_gives_the_numbers_of_single_forecasts(tmp_path):
 
 def test_every_method_is_scored_on_the_same_rows(tmp_path):
     store = trained_store(tmp_path)
-    forecasts = backtest(store, serving_card(store), TRAINED_UNTIL, SUN_ENDS, every=DAY / 4)
+    forecasts = backtest(
+        store, serving_card(store, "modern"), TRAINED_UNTIL, SUN_ENDS, every=DAY / 4
+    )
     found = {
         entry["method"]: entry
         for entry in score_forecasts(forecasts)

@@ -23,7 +23,7 @@ def test_from_dataset_to_backtest(tmp_path):
     store = trained_store(tmp_path)
     assert "windows in" in run("dataset")
     trained = run("train --until 2024-01-25 --promote")
-    model = serving_card(store).id
+    model = serving_card(store, "modern").id
     assert f"{model} put in service" in trained
     table = run("forecast --at 2024-03-01")
     assert table.startswith("SYNTHETIC")
@@ -43,7 +43,7 @@ def test_from_dataset_to_backtest(tmp_path):
 
 
 def test_models_are_listed_shown_rolled_back_and_promoted(tmp_path):
-    model = serving_card(trained_store(tmp_path)).id
+    model = serving_card(trained_store(tmp_path), "modern").id
 
     def serving():
         return [line.split()[1] for line in run("models").splitlines() if line.startswith("*")]

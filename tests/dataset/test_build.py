@@ -69,6 +69,12 @@ def test_late_and_revised_flares_relabel_their_windows(store):
     assert labels() == "M"
 
 
+def test_a_quiet_month_of_a_list_without_regions_is_unlabelled(store):
+    write_records(store, "definitive", patch(1, 0, 30))
+    add_flares(store, [(hour, "B2.0" if hour else "M1.0", None) for hour in range(20)])
+    assert set(build_dataset(store, SPEC).labels[12][2024]) == {"unknown"}
+
+
 def test_a_deleted_month_is_refused_and_then_rebuilt(store):
     write_records(store, "definitive", patch(1, -30, 30))
     sheet = build_dataset(store, SPEC)

@@ -48,8 +48,9 @@ def test_hours_that_the_catalogue_lacks_are_unknown():
     assert label([], covered=[(-9, 5, 0.0), (5, 99, 1e-6)]) == ("Q", 0, "Q", 0)
 
 
-def test_a_list_of_m_and_x_flares_cannot_tell_c_from_q():
-    assert label([(20, 2e-5, 13600)], covered=[(-9, 99, 1e-5)]) == (None, None, "M", 2e-5)
+@pytest.mark.parametrize("floor", [1e-5, 1e-5 / 0.7])
+def test_a_list_of_m_and_x_flares_cannot_tell_c_from_q(floor):
+    assert label([(20, 2e-5, 13600)], covered=[(-9, 99, floor)]) == (None, None, "M", 2e-5)
 
 
 def test_a_window_that_reaches_into_a_poorly_attributed_month_is_unknown():

@@ -46,4 +46,4 @@ def test_a_model_of_25_parameters_trains_and_is_kept_out_of_service(
     for command in f"models promote {card.id}", "train --promote":
         with pytest.raises(FlarepipeError, match=REFUSAL):
             run(command)
-    assert registry.serving_card(store).id == registry.bundled_card().id
+    assert registry.serving_card(store, "modern").id == registry.bundled_card().id

@@ -13,6 +13,7 @@ from flarepipe.forecast.archive import read_forecasts
 from flarepipe.forecast.issue import compute_forecast, issue_forecast
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.model.registry import bundled_card
+from flarepipe.parameters import DEFAULT_PARAMETERS
 from flarepipe.settings import Settings
 from flarepipe.sharp.importing import import_sharp
 from flarepipe.sharp.records import write_records
@@ -92,10 +93,28 @@ def test_without_sharp_data_the_full_disk_still_follows_the_flares(store):
     assert (just_back["status"], just_back["p_m"]) == ("too_few_records", disk["p_m"])
 
 
-def test_a_large_patch_without_a_forecast_keeps_the_regions_out_of_the_full_disk(store):
+@pytest.mark.parametrize(
+    ("first_hour", "columns", "status"),
+    [
+        (-5, {}, "too_few_records"),
+        (-40, {"longitude": 72.0}, "too_few_records"),
+        (-5, {"size": 0.1}, "ok"),
+    ],
+)
+def test_a_large_patch_without_a_forecast_keeps_the_regions_out_of_the_full_disk(
+    store, first_hour, columns, status
+):
     add_flares(store, ACTIVE)
-    rows = day_ahead(store, patch(1, -40, 0, numbers=[13601], size=2), patch(2, -5, 0, numbers=[]))
-    assert rows["disk"]["status"] == "too_few_records"
+    unforecast = patch(2, first_hour, 0, numbers=[], **columns)
+    rows = day_ahead(store, patch(1, -40, 0, numbers=[13601], size=2), unforecast)
+    assert (rows["disk"]["status"], rows[2]["p_m"]) == (status, None)
+
+
+def test_a_window_with_few_parameters_is_no_window(store):
+    add_flares(store, ACTIVE)
+    rows = day_ahead(store, patch(1, -40, 0, **dict.fromkeys(DEFAULT_PARAMETERS[:6])))
+    assert (rows[1]["status"], rows["disk"]["status"]) == ("missing_parameters", "too_few_records")
+    assert rows[1]["p_m"] > 0.3
 
 
 def test_a_blank_sun_gets_a_low_probability(store):
@@ -159,7 +178,7 @@ def test_modes(store, monkeypatch):
 
 
 def test_an_issued_forecast_stands(store):
-    with pytest.raises(NotEnoughDataError, match="neither recent SHARP records nor flares"):
+    with pytest.raises(NotEnoughDataError, match="too few SHARP records and flares"):
         issue_forecast(store, Settings(), T0, publish_gaps=False)
     first = issue_forecast(store, Settings(), T0)
     assert first["p_c"].is_null().all()

@@ -20,21 +20,32 @@ def test_the_bundled_model_serves_an_empty_store_on_the_modern_scale_only(store)
 
 def test_promotion_and_rollback_are_kept_in_order(tmp_path):
     store = trained_store(tmp_path)
-    own, bundled = registry.serving_card(store).id, registry.bundled_card().id
+    own, bundled = registry.serving_card(store, "modern").id, registry.bundled_card().id
     registry.promote(store, bundled, "modern")
-    assert registry.serving_card(store).id == bundled
-    assert [registry.roll_back(store).model_id for _ in range(2)] == [own, bundled]
+    assert registry.serving_card(store, "modern").id == bundled
+    assert [registry.roll_back(store, "modern").model_id for _ in range(2)] == [own, bundled]
     decided = [decision.model_id for decision in registry.read_service(store).decisions]
     assert decided == [own, bundled, own, bundled]
-    with pytest.raises(InputError, match="no model served before"):
-        registry.roll_back(store)
+    with pytest.raises(InputError, match="No earlier model"):
+        registry.roll_back(store, "modern")
     with pytest.raises(InputError, match="lists the models"):
         registry.promote(store, "nonesuch", "modern")
 
 
+def test_each_flux_scale_has_its_own_model_in_service(store):
+    bundled = registry.bundled_card()
+    spec = bundled.spec.model_copy(update={"flux_scale": "as-reported"})
+    registry.register(store, bundled.model_copy(update={"id": "old", "spec": spec}), {})
+    registry.promote(store, "old", "as-reported")
+    assert registry.card_in_service(store, "as-reported").id == "old"
+    assert registry.card_in_service(store, "modern") == bundled
+    with pytest.raises(InputError, match="No earlier model"):
+        registry.roll_back(store, "as-reported")
+
+
 def test_damaged_weights_are_named(tmp_path):
     store = trained_store(tmp_path)
-    card = registry.serving_card(store)
+    card = registry.serving_card(store, "modern")
     store.model(card.id).write_bytes(registry.WEIGHTS, b"not weights")
     with pytest.raises(StoreError, match=r"weights\.safetensors is damaged"):
         Predictor.load(store, card)

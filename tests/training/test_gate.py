@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import Comparison
@@ -10,6 +11,7 @@ from tests.making import SUN_ENDS, quick_train, trained_store
 
 VETERAN = registry.bundled_card()
 PEER = VETERAN.model_copy(update={"id": "new"})
+OLDER = PEER.model_copy(update={"train_end": VETERAN.train_end - timedelta(days=30)})
 JUNIOR = PEER.model_copy(update={"days": 90, "flaring_regions": 30})
 
 
@@ -25,6 +27,8 @@ def compared(rival, low, high, regions=20):
         (PEER, [], True),
         (PEER, compared(VETERAN.id, -2, -1), False),
         (PEER, compared(VETERAN.id, 1, 2) + compared(BASELINE, -2, -1), False),
+        (OLDER, compared(BASELINE, 1, 2), False),
+        (PEER.model_copy(update={"spec": DatasetSpec(horizons_hours=(24,))}), [], False),
         (JUNIOR, [], False),
         (JUNIOR, compared(VETERAN.id, -1, 2) + compared(BASELINE, 1, 2), False),
         (JUNIOR, compared(VETERAN.id, 1, 2, regions=6), False),

@@ -1,5 +1,7 @@
+from dataclasses import replace
 from datetime import timedelta
 
+import polars as pl
 import pytest
 import torch
 
@@ -16,7 +18,9 @@ from tests.making import TRAINED_UNTIL, fill, long_sun, quick_train, trained_sto
 
 
 def weights(store):
-    return registry.read_weights(store, registry.serving_card(store), registry.WEIGHTS, bytes)
+    return registry.read_weights(
+        store, registry.serving_card(store, "modern"), registry.WEIGHTS, bytes
+    )
 
 
 def test_the_held_back_months_share_no_region_or_hour_with_the_trial(tmp_path):
@@ -52,10 +56,10 @@ def test_neither_later_data_nor_a_kill_changes_the_weights(tmp_path, monkeypatch
 
 def test_training_again_on_the_same_data_does_not_undo_a_rollback(tmp_path):
     store = trained_store(tmp_path)
-    registry.roll_back(store)
+    registry.roll_back(store, "modern")
     result = quick_train(store, until=TRAINED_UNTIL)
     assert registry.list_cards(store) == [result.card]
-    assert registry.serving_card(store) == registry.bundled_card()
+    assert registry.serving_card(store, "modern") == registry.bundled_card()
 
 
 def test_refusals_name_their_cause(tmp_path, monkeypatch):
@@ -69,6 +73,13 @@ def test_refusals_name_their_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="demands a GPU"):
         train(store, Settings(), require_gpu=True)
+
+
+def test_a_list_of_m_and_x_flares_cannot_train_a_forecast_of_c_flares(store):
+    strong = long_sun().flares.filter(pl.col("goes_class").str.contains("[MX]"))
+    build_dataset(fill(store, replace(long_sun(), flares=strong)), DatasetSpec(stride_hours=12))
+    with pytest.raises(NotEnoughDataError, match="reaches class C"):
+        train(store, Settings())
 
 
 @pytest.mark.slow
