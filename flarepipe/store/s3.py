@@ -1,6 +1,7 @@
 """A store under an S3 prefix. Endpoint and credentials come from the usual AWS settings."""
 
 import errno
+import mimetypes
 import random
 import re
 import threading
@@ -55,7 +56,9 @@ class S3Backend(Backend):
     def write(self, key: str, data: bytes | memoryview) -> None:
         if not all(lease.is_safe() for lease in list(self._leases)):
             raise OSError(errno.ENOLCK, "a lock could not be renewed in time; run this again")
-        self.call("put_object", key, Body=bytes(data))
+        # Without its type, a browser downloads the page instead of showing it.
+        kind = mimetypes.guess_type(key)[0] or "application/octet-stream"
+        self.call("put_object", key, Body=bytes(data), ContentType=kind)
 
     def stamp(self, info: dict[str, Any]) -> str:
         return info["ETag"].strip('"')
