@@ -5,6 +5,7 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from multiprocessing import forkserver
 
 
@@ -46,6 +47,6 @@ def verdict(met):
 
 
 def print_markdown(header, rows):
-    for line in header, ["---"] * len(header), *rows:
+    for line in chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(line)} |", flush=True)
     print()

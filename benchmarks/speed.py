@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.measuring import in_own_process, print_markdown, start_clean_parent, verdict
@@ -72,8 +73,7 @@ def main():
     no_gpu = [["Training, cuda, beside batched", "not measured", "", "", "5", ""]]
     rows += network.rows("cuda") if torch.cuda.is_available() else no_gpu
     with tempfile.TemporaryDirectory() as scratch:
-        rows += pipeline_rows(archive, f"{scratch}/store")
-    print_markdown(network.HEADER, rows)
+        print_markdown(network.HEADER, chain(rows, pipeline_rows(archive, f"{scratch}/store")))
 
 
 if __name__ == "__main__":

@@ -99,7 +99,9 @@ def backtest(home, start, singly):
         return best_seconds(lambda: hindcast(store, card, days))
     seconds = best_seconds(lambda: found.extend(compute_forecast(store, card, d) for d in days), 1)
     together = hindcast(store, card, days).select(found[0].columns)
-    assert_frame_equal(together, pl.concat(found), rel_tol=1e-4)
+    # Regions of equal risk may be ranked either way.
+    order = "issue_time", "horizon_hours", "scope", "harpnum", pl.col("noaa_ars").list.first()
+    assert_frame_equal(together.sort(order), pl.concat(found).sort(order), rel_tol=1e-4)
     return seconds
 
 
