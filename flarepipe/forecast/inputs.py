@@ -23,7 +23,6 @@ from flarepipe.store import Store
 
 #: The days of SHARP records that a live forecast may read.
 RECORD_DAYS = 3
-_ISSUES_AT_ONCE = 400
 _MOST_MISSING = 1 / 3
 # In Mx. Weaker patches come and go all the time, and hardly ever flare.
 _SIZEABLE_FLUX = 3e21
@@ -52,11 +51,16 @@ def catalogue_for(store: Store, spec: DatasetSpec, first: datetime, end: datetim
 
 
 def gather_in_batches(
-    store: Store, spec: DatasetSpec, issue_times: Sequence[datetime], catalogue: Catalogue
+    store: Store,
+    spec: DatasetSpec,
+    issue_times: Sequence[datetime],
+    catalogue: Catalogue,
+    *,
+    at_once: int = 400,
 ) -> Iterator[Inputs]:
-    """Inputs for ascending issue times, at most a year and a few hundred at once."""
+    """Inputs for ascending issue times, in batches that lie within one year."""
     for _, year in groupby(issue_times, lambda time: time.year):
-        while batch := list(islice(year, _ISSUES_AT_ONCE)):
+        while batch := list(islice(year, at_once)):
             yield gather(store, spec, batch, catalogue)
 
 

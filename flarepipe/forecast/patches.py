@@ -75,17 +75,8 @@ def find_patches(store: Store, series: Series, spec: DatasetSpec, issues: pl.Dat
     )
     # Flares from before the patch had its number may be listed under none.
     newly_numbered = (pl.col("last_slot") - pl.col("last_unnumbered") < LISTED_FOR).fill_null(False)
-    columns = [
-        "issue_time",
-        "harpnum",
-        "noaa_ars",
-        "latitude",
-        "longitude",
-        "data_end",
-        "obs_end",
-        "flux",
-    ]
-    rows = rows.select(*columns, fallback=fallback, newly_numbered=newly_numbered)
+    rows = rows.with_columns(fallback=fallback, newly_numbered=newly_numbered)
+    rows = rows.drop("last_slot", "born", "gone", "last_unnumbered")
     return Patches(rows.with_columns(series=pl.lit(series)), records)
 
 

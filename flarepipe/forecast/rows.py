@@ -110,17 +110,7 @@ def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
             if (found := found & inputs.has_window).any():
                 cautions.append((pl.lit(pl.Series(found)), f"{word}:{name}"))
     flags = pl.concat_list(pl.when(found).then(pl.lit(flag)) for found, flag in cautions)
-    return inputs.regions.select(
-        *[
-            "issue_time",
-            "harpnum",
-            "noaa_ars",
-            "latitude",
-            "longitude",
-            "data_end",
-            "series",
-            "fallback",
-        ],
+    return inputs.regions.with_columns(
         scope=pl.lit("region"),
         history=pl.when(lacks_history).then(pl.lit(Status.NO_FLARE_HISTORY.value)),
         flags=flags.list.drop_nulls(),

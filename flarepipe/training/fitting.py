@@ -138,7 +138,8 @@ def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str
     last = examples.end - timedelta(hours=spec.horizons_hours[-1])
     issue_times = pl.datetime_range(examples.start + GAP, last, ISSUE_EVERY, eager=True)
     features, riskiest, region_forecasts, region_targets = [], [], [], []
-    for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue):
+    # Small batches, because the training windows are still in memory.
+    for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue, at_once=100):
         probabilities = predictor.predict_regions(inputs)
         features.append(disk_features(inputs, probabilities))
         riskiest.append(riskiest_region(inputs, probabilities))
