@@ -96,7 +96,10 @@ def gather(
             history[chosen] = region_history(part, catalogue, series, _cutoff(part))
     sun, full_history = sun_history(catalogue, _cutoff(issues))
     issues = issues.with_columns(spotless=spotless, full_history=full_history)
-    issues = _summarise(issues, rows.with_columns(no_history=np.isnan(history[:, 0])))
+    # Whole-Sun history, where it is known, speaks for the limbs.
+    at_limb = (rows["fallback"] == Status.LIMB.value).fill_null(False).to_numpy()
+    spoken_for = at_limb & ~np.isnan(sun[rows["issue"].to_numpy(), 0])
+    issues = _summarise(issues, rows.with_columns(no_history=np.isnan(history[:, 0]) & ~spoken_for))
     return Inputs(issues, sun, rows, history, windows)
 
 

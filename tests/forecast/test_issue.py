@@ -97,7 +97,7 @@ def test_without_sharp_data_the_full_disk_still_follows_the_flares(store):
     ("first_hour", "columns", "status"),
     [
         (-5, {}, "too_few_records"),
-        (-40, {"longitude": 72.0}, "too_few_records"),
+        (-40, {"longitude": 72.0}, "ok"),
         (-5, {"size": 0.1}, "ok"),
     ],
 )
@@ -108,6 +108,12 @@ def test_a_large_patch_without_a_forecast_keeps_the_regions_out_of_the_full_disk
     unforecast = patch(2, first_hour, 0, numbers=[], **columns)
     rows = day_ahead(store, patch(1, -40, 0, numbers=[13601], size=2), unforecast)
     assert (rows["disk"]["status"], rows[2]["p_m"]) == (status, None)
+
+
+def test_without_flares_a_large_patch_at_the_limb_leaves_the_full_disk_unknown(store):
+    limb = patch(2, -40, 0, numbers=[13601], size=30, longitude=72.0)
+    disk = day_ahead(store, patch(1, -40, 0), limb)["disk"]
+    assert (disk["status"], disk["p_m"]) == ("too_few_records+no_flare_history", None)
 
 
 def test_a_window_with_few_parameters_is_no_window(store):
