@@ -11,7 +11,7 @@ from flarepipe.parameters import DEFAULT_PARAMETERS
 from flarepipe.settings import Settings
 from flarepipe.sharp.importing import import_sharp
 from flarepipe.sharp.records import write_records
-from flarepipe.store import Store
+from flarepipe.store import Folder, Store
 from flarepipe.times import as_utc
 from tests.making import add_flares, hours, patch
 
@@ -83,6 +83,30 @@ def test_a_deleted_month_is_refused_and_then_rebuilt(store):
         load_dataset(home=store)
     assert build_dataset(store, SPEC) == sheet
     assert len(load_dataset(home=store)) == sheet.windows
+
+
+@pytest.mark.parametrize("writes", range(5))
+def test_an_interrupted_update_cannot_be_loaded_and_a_rerun_completes_it(
+    store, monkeypatch, writes
+):
+    write_records(store, "definitive", patch(1, -30, 30))
+    wider = DatasetSpec(stride_hours=3)
+    expected, windows = build_dataset(store, wider), read(store)
+    build_dataset(store, SPEC)
+    write, allowed = Folder.write_bytes, iter(range(writes))
+
+    def write_or_die(folder, name, data):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        write(folder, name, data)
+
+    with monkeypatch.context() as dying, pytest.raises(KeyboardInterrupt):
+        dying.setattr(Folder, "write_bytes", write_or_die)
+        build_dataset(store, wider)
+    with pytest.raises(NotEnoughDataError, match="no finished dataset"):
+        load_dataset(home=store)
+    assert build_dataset(store, wider) == expected
+    assert read(store).equals(windows)
 
 
 def test_new_settings_replace_every_month(store):
