@@ -21,7 +21,7 @@ from flarepipe.model.history import HISTORY_DAYS
 from flarepipe.model.registry import card_in_service
 from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
-from flarepipe.sharp.records import newest_time, read_records
+from flarepipe.sharp.records import NUMBERED, newest_time, read_records
 from flarepipe.store import Store
 
 #: A day and two hours, so that a system run once a day is healthy between its runs.
@@ -184,9 +184,7 @@ def _model(health: Health, store: Store, settings: Settings) -> None:
     period = health.checked_at - DRIFT_PERIOD, health.checked_at
     records = read_records(store, "nrt", *period, columns=record_columns(card.spec))
     # Small unnumbered patches lie below the training range as a matter of course.
-    records = good_records(records, card.spec.parameters).filter(
-        ~BEYOND_LIMB, pl.col("noaa_ars").list.len() > 0
-    )
+    records = good_records(records, card.spec.parameters).filter(~BEYOND_LIMB, NUMBERED)
     for name, (low, high) in card.ranges.items() if records.height else ():
         inside = records[name].is_between(low, high).fill_null(False)
         share = health.drift[name] = round(1 - int(inside.sum()) / records.height, 4)

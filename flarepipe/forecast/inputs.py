@@ -9,7 +9,6 @@ from itertools import groupby, islice
 import numpy as np
 import polars as pl
 
-from flarepipe import times
 from flarepipe.dataset.events import seconds
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
@@ -104,7 +103,7 @@ def gather(
 
 
 def _cutoff(rows: pl.DataFrame) -> np.ndarray:
-    return seconds(rows["issue_time"]) - GAP // timedelta(hours=1) * times.HOUR_SECONDS
+    return seconds(rows["issue_time"]) - GAP.seconds
 
 
 def _drop_threadbare(rows: pl.DataFrame, windows: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:

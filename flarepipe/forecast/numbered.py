@@ -12,9 +12,9 @@ from flarepipe.flares.regions import SERVICE, read_swpc_regions
 from flarepipe.forecast.patches import IS_STALE, LISTED_FOR
 from flarepipe.forecast.schema import GAP, Status
 from flarepipe.sharp.ledger import Ledger
+from flarepipe.sharp.records import NUMBERED
 from flarepipe.store import Store
 
-_NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
 _CUTOFF = pl.col("issue_time") - GAP
 _REPORT_DELAY = timedelta(minutes=30)  # SWPC's summary of a day goes out at 00:30 on the next
 
@@ -43,7 +43,7 @@ def add_numbered_regions(
         by_position=False,
     )
     regions = pl.concat([patches, unseen], how="diagonal_relaxed")
-    occupied = set(regions.filter(_NUMBERED)["issue_time"].unique())
+    occupied = set(regions.filter(NUMBERED)["issue_time"].unique())
     spotless = [
         time not in occupied and _both_answered(store, time) for time in issues["issue_time"]
     ]
@@ -127,7 +127,7 @@ def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:
     patches = patches.with_row_index()
     live = _numbers(patches.filter(~IS_STALE))
     merged = _numbers(patches).join(live, on=["issue_time", "noaa_ar"], how="semi")["index"]
-    faded = ~_NUMBERED & (~IS_STALE).any().over("issue_time")
+    faded = ~NUMBERED & (~IS_STALE).any().over("issue_time")
     gone = pl.col("index").is_in(merged.implode()) | faded | (_moved("data_end") > 90)
     return patches.filter(~(IS_STALE & gone.fill_null(False))).drop("index")
 

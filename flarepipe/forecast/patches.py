@@ -17,7 +17,7 @@ from flarepipe.dataset.windows import (
 )
 from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
 from flarepipe.parameters import Series
-from flarepipe.sharp.records import read_records
+from flarepipe.sharp.records import NUMBERED, read_records
 from flarepipe.store import Store
 
 #: How long a patch, or a region known only by its flares, stays listed after its last sign of
@@ -46,12 +46,11 @@ def find_patches(store: Store, series: Series, spec: DatasetSpec, issues: pl.Dat
     records = good_records(records, spec.parameters)
     last_slot = (pl.col("issue_time") - GAP).dt.truncate(f"{SLOT_SECONDS}s")
     lives = records.group_by("harpnum").agg(born=pl.col("time").min(), gone=pl.col("time").max())
-    unnumbered = pl.col("noaa_ars").list.len().fill_null(0) == 0
     newest = records.select(
         "harpnum",
         data_end="time",
         flux="USFLUX",
-        last_unnumbered=pl.when(unnumbered).then("time").forward_fill().over("harpnum"),
+        last_unnumbered=pl.when(~NUMBERED).then("time").forward_fill().over("harpnum"),
     )
     rows = (
         issues.select("issue_time", last_slot=last_slot)

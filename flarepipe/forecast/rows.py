@@ -11,6 +11,7 @@ from flarepipe.forecast.inputs import Inputs
 from flarepipe.forecast.schema import PROBABILITIES, SCHEMA, Status
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Prediction
+from flarepipe.sharp.records import NUMBERED
 
 #: A forecast made later than this after its issue time has seen too much of its period go by.
 LIVE_WITHIN = timedelta(hours=3)
@@ -95,14 +96,13 @@ def _disk_rows(inputs: Inputs) -> pl.DataFrame:
 
 
 def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
-    numbered = pl.col("noaa_ars").list.len().fill_null(0) > 0
     # The network is trained for patches without a number, so those are no fallback.
     lacks_history = pl.Series(np.isnan(inputs.region_history[:, 0])) & (
-        numbered | pl.col("fallback").is_not_null()
+        NUMBERED | pl.col("fallback").is_not_null()
     )
     last = np.zeros((inputs.regions.height, len(card.spec.parameters)), np.float32)
     last[inputs.has_window] = inputs.windows[:, :, -1]
-    cautions = [(~numbered, "unnumbered"), (pl.col("by_position"), "numbered_by_position")]
+    cautions = [(~NUMBERED, "unnumbered"), (pl.col("by_position"), "numbered_by_position")]
     for name, values in zip(card.spec.parameters, last.T, strict=True):
         low, high = card.ranges[name]
         tests = {"missing": np.isnan(values), "below": values < low, "above": values > high}

@@ -16,6 +16,7 @@ from flarepipe.flares.catalogue import (
     Catalogue,
 )
 from flarepipe.parameters import Series
+from flarepipe.sharp.records import NUMBERED
 from flarepipe.times import DAY_SECONDS, HOUR_SECONDS
 
 #: No flare older than this affects a forecast.
@@ -33,7 +34,7 @@ def region_history(
 ) -> np.ndarray:
     """Rows × features, from the flares of each row's regions that peaked by its cutoff."""
     sums, covered = _decayed_sums(rows, catalogue, series, cutoff, REGION_DECAY_HOURS)
-    numbered = rows["noaa_ars"].list.len().fill_null(0).to_numpy() > 0
+    numbered = rows.select(NUMBERED).to_series().to_numpy()
     # Three quarters of the middle time scale: three days without a gap, or a gap of 14 hours.
     known = numbered & (covered[:, 1] >= 0.75) & _attribution_is_sound(catalogue, cutoff)
     return np.where(known[:, None], np.log1p(sums), np.nan).astype(np.float32)

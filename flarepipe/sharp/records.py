@@ -44,6 +44,9 @@ def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     ).select(schema.names())
 
 
+NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
+
+
 def stored_months(store: Store, series: Series) -> dict[str, str]:
     """The months that hold records, each with a stamp that changes when its records do."""
     files = store.sharp(series).files(".parquet")
