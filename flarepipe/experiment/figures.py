@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ _CLASS_STYLES = {
 }
 _PANEL_INCHES = 3.1
 _DOTS_PER_INCH = 130
+_Sharing = Literal["all", "row", "col"]
 
 
 def draw_figures(results: Results) -> Iterator[tuple[str, bytes]]:
@@ -36,11 +38,13 @@ def draw_figures(results: Results) -> Iterator[tuple[str, bytes]]:
             yield f"{name}.{suffix}", content.getvalue()
 
 
-def _panels(results: Results, rows: int, **sharing: str) -> tuple[Figure, np.ndarray]:
+def _panels(
+    results: Results, rows: int, *, sharex: _Sharing, sharey: _Sharing
+) -> tuple[Figure, np.ndarray]:
     columns = len(results.splits)
     size = (max(columns, 1.6) * _PANEL_INCHES + 0.8, rows * _PANEL_INCHES * 0.85 + 0.8)
     figure = Figure(figsize=size, layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, **sharing)  # type: ignore[call-overload]
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
     for panel, split in zip(grid[0], results.splits, strict=True):
         panel.set_title(SPLIT_TITLES[split], size="medium")
     for panel in grid.flat:
