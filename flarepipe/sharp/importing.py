@@ -16,7 +16,13 @@ from flarepipe.console import progress
 from flarepipe.errors import InputError, StoreError
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, Series
-from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, POSITIONS, to_records
+from flarepipe.sharp.keywords import (
+    NO_SUCH_KEYWORD,
+    POSITIONS,
+    quality_flags,
+    region_lists,
+    to_records,
+)
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Store
 from flarepipe.tables import FAULT, Tally
@@ -28,13 +34,17 @@ MAX_ROWS = 50_000_000
 ALIASES = {
     "HARPNUM": ("HARPNUM", "harp", "harp_number", "harp_id"),
     "T_REC": ("T_REC", "T_REC_TAI", "time", "timestamp", "datetime", "date_time"),
-    "NOAA_ARS": ("NOAA_ARS", "NOAA_AR", "noaa_regions", "noaa_region", "noaa_number"),
+    "NOAA_ARS": ("NOAA_ARS", "noaa_regions", "noaa_region", "noaa_number"),
+    "NOAA_AR": ("NOAA_AR",),
+    "NOAA_NUM": ("NOAA_NUM",),
     "QUALITY": ("QUALITY",),
     **{keyword: (keyword, name) for keyword, name in POSITIONS.items()},
     **{name: (name,) for name in ALL_PARAMETERS},
 }
 _FIRST_RECORD = datetime(2010, 1, 1, tzinfo=UTC)
 _SLOT = "12m"
+#: Region lists made from NOAA_AR, which names only one of a HARP's regions.
+_BEST_MATCH = "best_match"
 # Wide enough for TAI's lead over UTC, and for a spreadsheet that then dropped the seconds.
 _SLOT_TOLERANCE = timedelta(seconds=60)
 
@@ -80,7 +90,13 @@ def import_sharp(
             for records in _read_file(path, layout, date_order, tally):
                 spool.add(records)
         stored = sum(
-            write_records(store, series, records)
+            write_records(
+                store,
+                series,
+                records.rename({_BEST_MATCH: "noaa_ars"}, strict=False),
+                erase=False,
+                tentative=["noaa_ars"] * (_BEST_MATCH in records),
+            )
             for month in progress(spool.months(), "Storing")
             for records in spool.read(month)
         )
@@ -121,18 +137,20 @@ def _read_file(
 ) -> Iterator[pl.DataFrame]:
     dates, numbers = tables.TimeReader(date_order, DATE_ORDER_REMEDY), tables.NumberReader()
     filled: set[str] = set()
+    unnumbered = 0
     with tables.naming(path):
         for batch in tables.read_batches(path, layout, MAX_ROWS):
-            # JSOC fills a keyword that the series lacks with this, and it must erase nothing.
+            # JSOC fills a keyword that the series lacks with this.
             batch = batch.drop(
                 column.name
                 for column in batch.select(pl.col(pl.String).exclude("HARPNUM", "T_REC"))
                 if (column == NO_SUCH_KEYWORD).any()
             )
             batch = numbers.read(batch, [n for n in (*POSITIONS, *ALL_PARAMETERS) if n in batch])
-            batch = tally.keep_sound(_with_keys(batch, dates))
+            batch = tally.keep_sound(_with_quality(_with_keys(batch, dates)))
             if batch.height:
-                records = to_records(_with_region_lists(batch))
+                records = _records(batch)
+                unnumbered += sum(c.null_count() for c in records if c.dtype == pl.List)
                 filled.update(c.name for c in records if c.null_count() < records.height)
                 yield records
         tally.require_readable()
@@ -144,8 +162,45 @@ def _read_file(
     tally.notes += numbers.notes()
     if absent := [name for name in DEFAULT_PARAMETERS if name not in filled]:
         tally.notes.append(f"It has no values for {', '.join(absent)}.")
-    if "noaa_ars" not in filled:
+    if _BEST_MATCH in filled:
+        tally.notes.append(
+            "Its NOAA_AR names one region of each HARP, so labels will miss the flares of any "
+            "others. It is used only where the store has no NOAA_ARS: export that too."
+        )
+    elif "noaa_ars" not in filled:
         tally.notes.append("It has no NOAA_ARS, which labels need.")
+    if unnumbered and filled & {_BEST_MATCH, "noaa_ars"}:
+        tally.notes.append(
+            f"It does not tell the regions of {unnumbered:,} rows, which labels need. "
+            "For a patch without any, NOAA_ARS is MISSING or 0."
+        )
+
+
+def _with_quality(batch: pl.DataFrame) -> pl.DataFrame:
+    """Reject a row whose flags are unreadable: unknown quality would pass for good."""
+    if "QUALITY" not in batch:
+        return batch
+    text = pl.lit(as_text(batch["QUALITY"]))
+    bare = text.str.replace(r"[.,]0{1,2}$", "")
+    grouped = bare.str.contains(r"^-?\d{1,3}([,.\s'’]\d{3})+$")
+    flags = quality_flags(
+        pl.when(grouped).then(bare.str.replace_all(r"[^-\d]", "")).otherwise(bare)
+    )
+    unreadable = flags.is_null() & ~tables.is_blank(text)
+    fault = pl.when(unreadable).then("QUALITY is not like 0x00010400 or 66560: " + text)
+    return batch.with_columns(pl.coalesce(FAULT, fault), QUALITY=flags)
+
+
+def _records(batch: pl.DataFrame) -> pl.DataFrame:
+    records = to_records(_with_region_lists(batch))
+    if "NOAA_AR" not in batch:
+        return records
+    best = region_lists(pl.select(ungrouped(pl.lit(as_text(batch["NOAA_AR"])))).to_series())
+    if "noaa_ars" in records:  # a blank there is no region, if NOAA_AR is 0
+        none = pl.when(best.list.len() == 0).then(best)
+        return records.with_columns(pl.coalesce("noaa_ars", none))
+    several = as_text(batch["NOAA_NUM"]).str.contains("^[2-9]") if "NOAA_NUM" in batch else False
+    return records.with_columns(pl.when(several).then(None).otherwise(best).alias(_BEST_MATCH))
 
 
 def _with_keys(batch: pl.DataFrame, dates: tables.TimeReader) -> pl.DataFrame:

@@ -46,9 +46,9 @@ def to_records(frame: pl.DataFrame) -> pl.DataFrame:
     numbers = {key: name for key, name in numbers.items() if key in frame}
     columns = [_number(frame[key]).alias(name) for key, name in numbers.items()]
     if "QUALITY" in frame.columns:
-        columns.append(_quality().alias("quality"))
+        columns.append(quality_flags(pl.col("QUALITY")).alias("quality"))
     if "NOAA_ARS" in frame.columns:
-        columns.append(pl.lit(_regions(frame["NOAA_ARS"])).alias("noaa_ars"))
+        columns.append(pl.lit(region_lists(frame["NOAA_ARS"])).alias("noaa_ars"))
     if "DATE" in frame.columns:
         columns.append(_iso_time(pl.col("DATE")).dt.replace_time_zone("UTC").alias("computed_at"))
     value = pl.col(list(numbers.values()))
@@ -71,8 +71,9 @@ def _number(values: pl.Series) -> pl.Expr:
     return (column if values.dtype.is_numeric() else _text(column)).cast(pl.Float32, strict=False)
 
 
-def _quality() -> pl.Expr:
-    text = _text(pl.col("QUALITY"))
+def quality_flags(column: pl.Expr) -> pl.Expr:
+    """QUALITY in hexadecimal or decimal, as an integer; null for anything else."""
+    text = _text(column)
     hexadecimal = text.str.extract(r"^0[xX]([0-9a-fA-F]{1,8})$").str.to_integer(base=16)
     # An export may hold the flags as a signed 32-bit number.
     return pl.coalesce(hexadecimal, _whole_number(text) & 0xFFFFFFFF)
@@ -86,11 +87,11 @@ def _per_distinct(values: pl.Series, parse: Callable[[pl.Series], pl.Series]) ->
     return paired["parsed"]
 
 
-def _regions(values: pl.Series) -> pl.Series:
+def region_lists(values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.List):
         values = values.cast(pl.List(pl.String)).list.join(",")
     return _per_distinct(
-        values.cast(pl.String).fill_null(""),
+        values.cast(pl.String).fill_null("?"),
         lambda texts: pl.Series([_region_list(text) for text in texts], dtype=SCHEMA["noaa_ars"]),
     )
 
@@ -98,7 +99,7 @@ def _regions(values: pl.Series) -> pl.Series:
 def _region_list(text: str) -> list[int] | None:
     """Five-digit region numbers; none for an unnumbered patch; None where it cannot be told."""
     words = text.strip("[] ").replace(",", " ").split()
-    if [word.upper() for word in words] in (["MISSING"], ["NAN"]):
+    if [word.upper() for word in words] == ["MISSING"]:
         return []
     words = [word.removesuffix(".0") for word in words]
     if not all(word.isascii() and word.isdigit() and len(word) <= 5 for word in words):

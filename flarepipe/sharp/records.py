@@ -1,13 +1,13 @@
 """SHARP records in the store: a Parquet file per series and UTC month."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import polars as pl
 
 from flarepipe import times
 from flarepipe.parameters import ALL_PARAMETERS, Series
-from flarepipe.store import Store
+from flarepipe.store import Folder, Store
 
 UTC_TIME = pl.Datetime("us", "UTC")
 KEY = ["harpnum", "time"]
@@ -77,11 +77,19 @@ def read_records(
     return pl.concat(frames).sort(KEY)
 
 
-def write_records(store: Store, series: Series, records: pl.DataFrame) -> int:
+def write_records(
+    store: Store,
+    series: Series,
+    records: pl.DataFrame,
+    *,
+    erase: bool = True,
+    tentative: Collection[str] = (),
+) -> int:
     """Merge records into the store, and return how many are new or changed.
 
     A later row replaces an earlier one of the same HARP and time, but only in the columns that
-    ``records`` has, so a partial export does not erase what a fetch stored.
+    ``records`` has, so a partial export does not erase what a fetch stored. Without ``erase`` a
+    null replaces nothing either. The ``tentative`` columns only fill what the store lacks.
     """
     given = [name for name in SCHEMA if name in records.columns]
     records = records.select(pl.col(name).cast(SCHEMA[name]) for name in given)
@@ -91,17 +99,27 @@ def write_records(store: Store, series: Series, records: pl.DataFrame) -> int:
     changed = 0
     for (month,), rows in sorted(by_month.items()):
         with store.lock(f"sharp-{series}"):
-            changed += _merge_month(store, series, times.month_name(month), rows)
+            folder, name = store.sharp(series), f"{times.month_name(month)}.parquet"
+            changed += _merge_month(folder, name, rows, erase, tentative)
     return changed
 
 
-def _merge_month(store: Store, series: Series, month: str, rows: pl.DataFrame) -> int:
-    folder, name = store.sharp(series), f"{month}.parquet"
-    rows = rows.unique(KEY, keep="last")
+def _merge_month(
+    folder: Folder, name: str, rows: pl.DataFrame, erase: bool, tentative: Collection[str]
+) -> int:
+    distinct = rows.unique(KEY, keep="last")
+    if erase or distinct.height == rows.height:
+        rows = distinct
+    else:
+        rows = rows.group_by(KEY).agg(pl.all().drop_nulls().last())
     if (stored := folder.read_frame(name)) is None:
         folder.write_frame(name, conform(rows, SCHEMA).sort(KEY))
         return rows.height
     paired = rows.join(stored.with_columns(known=True), on=KEY, how="left", suffix="_stored")
+    paired = paired.with_columns(
+        pl.coalesce(f"{c}_stored", c).alias(c) if c in tentative else pl.coalesce(c, f"{c}_stored")
+        for c in (tentative if erase else rows.drop(KEY).columns)
+    )
     differs = (
         pl.col(column).ne_missing(pl.col(f"{column}_stored"))
         for column in rows.columns

@@ -53,6 +53,34 @@ def test_a_partial_export_adds_columns_and_erases_none(load):
     assert records[["noaa_ars", "USFLUX", "TOTBSQ"]].rows() == [([11158], 2, 3)]
 
 
+def test_a_blank_region_list_is_unknown_unless_noaa_ar_says_there_is_none(load):
+    rows = f"1,{T_REC},,1,", f"2,{T_REC},MISSING,1,", f"3,{T_REC},,1,0", f"4,{T_REC},,1,11158"
+    assert load(f"{HEADER},NOAA_AR", *rows)["noaa_ars"].to_list() == [None, [], [], None]
+    assert "the regions of 2 rows" in load.result.files[0].notes[-1]
+
+
+def test_a_blank_erases_neither_a_stored_value_nor_an_earlier_rows(load):
+    header = f"{HEADER},MEANGAM"
+    load(header, f"377,{T_REC},11158,2,5", f"377,{T_REC},,3,")
+    records = load(header, f"377,{T_REC},,4,")
+    assert records[["noaa_ars", "USFLUX", "MEANGAM"]].rows() == [([11158], 4, 5)]
+
+
+def test_the_best_matching_region_never_replaces_a_list_nor_passes_for_several(load):
+    load(HEADER, f'1,{T_REC},"11158,11160",1')
+    rows = f"1,{T_REC},11158,,1", f"2,{T_REC},11161,1,1", f"3,{T_REC},11162,2,1"
+    records = load("HARPNUM,T_REC,NOAA_AR,NOAA_NUM,USFLUX", *rows)
+    assert records["noaa_ars"].to_list() == [[11158, 11160], [11161], None]
+    assert any("NOAA_AR names one region" in note for note in load.result.files[0].notes)
+
+
+def test_unreadable_quality_does_not_pass_for_good(load):
+    spellings = "0x00020000", "131,072", "131 072", "131072,0", "131.072,00", "", "-2.15E+09"
+    rows = (f'{harp},{T_REC},0,1,"{text}"' for harp, text in enumerate(spellings, 1))
+    assert load(f"{HEADER},QUALITY", *rows)["quality"].to_list() == [0x20000] * 5 + [None]
+    assert "QUALITY is not like" in load.result.files[0].reasons()[0]
+
+
 def test_rows_are_counted_and_rejections_explained(load):
     good = [f"{harp},{T_REC},MISSING,1" for harp in (1, 2, 2)]
     assert load(HEADER, *good, "3,2011-02-15 00:05,0,1", f"x,{T_REC},0,1").height == 2
