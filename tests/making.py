@@ -54,7 +54,9 @@ def catalogue(flares=(), covered=((-24 * 200, 24 * 200, 0.0),), untrusted=()):
     listed = pl.DataFrame([(hours(h), *rest) for h, *rest in flares], schema, orient="row")
     unmatched = pl.lit(None, pl.Int32)
     return Catalogue(
-        listed.sort("peak").with_columns(harpnum_definitive=unmatched, harpnum_nrt=unmatched),
+        listed.sort("peak").with_columns(
+            harpnum_definitive=unmatched, harpnum_nrt=unmatched, number_lost=False
+        ),
         pl.DataFrame(
             [(hours(a), hours(b), floor) for a, b, floor in covered],
             {"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64},

@@ -46,7 +46,7 @@ def flares(
     ] = None,
     min_class: Annotated[
         str | None,
-        typer.Option(metavar="CLASS", help="...from this class up. Default: its weakest letter."),
+        typer.Option(metavar="CLASS", help="...from this class up. Default: its weakest."),
     ] = None,
     selection: Annotated[
         bool,
@@ -61,6 +61,8 @@ def flares(
 
     A file may have up to 200 MB, and a list up to 300,000 rows.
     """
+    from flarepipe.console import say
+    from flarepipe.flares.catalogue import untrusted_months
     from flarepipe.flares.importing import import_flares
     from flarepipe.flares.lists import ListOptions
 
@@ -74,11 +76,14 @@ def flares(
         complete=not selection,
         name=name,
     )
-    result = import_flares(open_store()[0], files, options)
+    store, settings = open_store()
+    result = import_flares(store, files, options)
     outcome = f"{result.new:,} new flares, {result.merged:,} merged with a flare already listed"
     if result.replaced:
         outcome += f", {result.replaced:,} rows of an earlier revision replaced"
     _report(result.files, outcome)
+    if months := untrusted_months(store, settings.flux_scale):
+        say(f"Too few flares have a region to give labels in {', '.join(months)}.")
 
 
 @commands.command()

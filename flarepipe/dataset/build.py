@@ -33,6 +33,8 @@ from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.store import Folder, Store
 
 _LEDGER = "months.json"
+# Raise this when the rules of windowing or labelling change, and every month is built again.
+_RULES_VERSION = 1
 _MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
 
 
@@ -109,7 +111,8 @@ def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSp
     """For each month that may hold windows, a digest of all that its windows depend on."""
     following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
     owner = flare_owner(spec.series)
-    flares = catalogue.flares.select(pl.col("peak").dt.epoch("s"), "flux", owner).to_numpy()
+    peak = pl.col("peak").dt.epoch("s")
+    flares = catalogue.flares.select(peak, "flux", owner, "number_lost").to_numpy()
     covered = catalogue.coverage
     coverage = np.column_stack([seconds(covered["start"]), seconds(covered["end"])])
     floors = covered["floor_flux"].to_numpy()
@@ -121,7 +124,7 @@ def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSp
         inside = (coverage[:, 1] > start) & (coverage[:, 0] < end)
         stamps = [sources.get(m) for m in times.months_between(*_record_span(month, spec))]
         inputs[month] = _digest(
-            f"{spec.model_dump_json()}{stamps}".encode(),
+            f"{_RULES_VERSION}{spec.model_dump_json()}{stamps}".encode(),
             flares[(flares[:, 0] >= start) & (flares[:, 0] <= end)],
             coverage[inside].clip(start, end),
             floors[inside],

@@ -24,7 +24,7 @@ class Outcome:
     #: Rows × horizons: the strongest flare's flux; 0 where none is listed.
     flux: np.ndarray
     #: Rows × horizons × levels: 1 for a flare of that flux or more, 0 for none, and NaN where
-    #: the catalogue would not have listed one.
+    #: the catalogue would not have listed one, or a stronger one may have been this region's.
     exceeded: np.ndarray
 
 
@@ -39,9 +39,14 @@ def outcome(
     """What peaked in the hours after ``start``: in each row's regions, or anywhere."""
     start = start[:, None]
     end = start + np.array(horizons_hours) * HOUR_SECONDS
-    pairs = pair_flares(rows, catalogue.flares, series, start[:, 0], end.max(axis=1))
-    flux = np.zeros(end.shape)
-    np.maximum.at(flux, pairs.row, pairs.flux[:, None] * (pairs.peak[:, None] <= end[pairs.row]))
+
+    def strongest(owners: pl.DataFrame | None, flares: pl.DataFrame) -> np.ndarray:
+        pairs = pair_flares(owners, flares, series, start[:, 0], end.max(axis=1))
+        found, in_time = np.zeros(end.shape), pairs.peak[:, None] <= end[pairs.row]
+        np.maximum.at(found, pairs.row, pairs.flux[:, None] * in_time)
+        return found
+
+    flux = strongest(rows, catalogue.flares)
     known = np.stack(
         [Periods.covered(catalogue.coverage, f).contain(start, end) for f in levels], 2
     )
@@ -50,7 +55,8 @@ def outcome(
         months = months[~catalogue.months["trusted"].to_numpy()]
         untrusted = Periods(*((months + n).astype("datetime64[s]").view(np.int64) for n in (0, 1)))
         numbers_recorded = rows["noaa_ars"].is_not_null().to_numpy()[:, None]
-        known &= (numbers_recorded & ~untrusted.overlap(start, end))[..., None]
+        unrivalled = flux >= strongest(None, catalogue.flares.filter("number_lost"))
+        known &= (numbers_recorded & unrivalled & ~untrusted.overlap(start, end))[..., None]
     return Outcome(flux, np.where(known, flux[..., None] >= levels, np.nan).astype(np.float32))
 
 

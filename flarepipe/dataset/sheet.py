@@ -110,6 +110,9 @@ def assemble_sheet(
         .agg(pl.col("attributed_share").dot("flares_c") / pl.col("flares_c").sum())
     )
     reasons = {times.month_name(m): why for m, why in quality.select("month", "reason").rows()}
+    lost = catalogue.flares.filter("number_lost")["peak"].dt.strftime("%Y-%m")
+    for month, count in lost.value_counts().rows():
+        reasons[month] = reasons.get(month) or f"M or X flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
     counted = "windows records poor_records filled_slots too_few_records missing_parameter"
     totals: dict[str, Any] = {key: sum(m[key] for m in months.values()) for key in counted.split()}

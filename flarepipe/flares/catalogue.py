@@ -24,6 +24,19 @@ FLUX_COLUMNS = {"modern": "flux_modern", "as-reported": "flux_reported"}
 ATTRIBUTION_MIN_FLARES = 20
 ATTRIBUTION_MIN_SHARE = 0.5
 ATTRIBUTED = pl.any_horizontal(pl.col("noaa_ar", "harpnum_definitive", "harpnum_nrt").is_not_null())
+# SWPC gives nearly every M and X flare on the disk a number. One without has most likely lost
+# it if only HEK lists the flare, or if most of the flares around it have none either.
+_NEIGHBOURS_SHARE = (
+    ATTRIBUTED.cast(pl.Float64)
+    .rolling_mean(ATTRIBUTION_MIN_FLARES + 1, min_samples=1, center=True)
+    .over(pl.col("peak").dt.truncate("1mo"), pl.col("flux") >= LETTER_FLUX["C"])
+)
+_AT_LIMB = pl.col("longitude").abs().fill_null(0) >= 80
+_NUMBER_LOST = (
+    (pl.col("flux") >= LETTER_FLUX["M"])
+    & ~(ATTRIBUTED | _AT_LIMB)
+    & (pl.col("source").str.starts_with("hek-") | (_NEIGHBOURS_SHARE < ATTRIBUTION_MIN_SHARE))
+)
 
 MONTHS = pl.Schema(
     {
@@ -39,7 +52,8 @@ MONTHS = pl.Schema(
 
 @dataclass(frozen=True)
 class Catalogue:
-    #: One row per flare, sorted by peak, with ``flux`` on the chosen scale.
+    #: One row per flare, sorted by peak, with ``flux`` on the chosen scale. ``number_lost``
+    #: marks an M or X flare that may have come from any region.
     flares: pl.DataFrame
     #: Disjoint, sorted periods ``start, end, floor_flux``. Outside them nothing is known.
     coverage: pl.DataFrame
@@ -48,8 +62,30 @@ class Catalogue:
 
 
 def read_ledger(store: Store) -> dict[str, Any]:
-    """For each merged month, a stamp of its inputs and its covered periods on each scale."""
+    """For each merged month, a stamp of its inputs, and on each scale its coverage and doubts."""
     return store.state("flares").read_json(LEDGER) or {}
+
+
+def untrusted_months(store: Store, scale: "FluxScale") -> dict[str, str]:
+    """Each month in which too few flares have a region for labels, with the figures."""
+    doubts = ((month, entry["doubts"][scale]) for month, entry in read_ledger(store).items())
+    return {month: doubt for month, doubt in doubts if doubt}
+
+
+def attribution_doubts(flares: pl.DataFrame) -> dict[str, str | None]:
+    """For one month's flares, on each scale: why they give no labels, or None if they do."""
+    attributed = flares.select(ATTRIBUTED).to_series()
+    # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
+    regionless = flares.height >= ATTRIBUTION_MIN_FLARES and not attributed.any()
+    doubts: dict[str, str | None] = {}
+    for scale, column in FLUX_COLUMNS.items():
+        judged = attributed.filter(flares[column] >= LETTER_FLUX["C"])
+        count, share = len(judged), int(judged.sum()) / max(len(judged), 1)
+        poor = count >= (1 if regionless else ATTRIBUTION_MIN_FLARES)
+        poor &= share < ATTRIBUTION_MIN_SHARE
+        doubt = f"Only {int(100 * share)}% of its {count} flares of C and up have a region."
+        doubts[scale] = doubt if poor else None
+    return doubts
 
 
 def load_catalogue(
@@ -67,7 +103,9 @@ def load_catalogue(
     )
     flares = pl.concat([pl.DataFrame(schema=FLARE), *(_read_month(store, n) for n in stored)])
     flares = flares.with_columns(flux=pl.col(FLUX_COLUMNS[scale]))
-    months = _measure_months(names, flares, periods)
+    flares = flares.with_columns(number_lost=_NUMBER_LOST)
+    doubts = {name: ledger[name]["doubts"][scale] for name in stored}
+    months = _measure_months(names, flares, periods, doubts)
     if start is not None:
         flares = flares.filter(pl.col("peak") >= start)
     if end is not None:
@@ -94,7 +132,10 @@ def _read_month(store: Store, month: str) -> pl.DataFrame:
 
 
 def _measure_months(
-    names: list[str], flares: pl.DataFrame, periods: list[coverage.Period]
+    names: list[str],
+    flares: pl.DataFrame,
+    periods: list[coverage.Period],
+    doubts: dict[str, str | None],
 ) -> pl.DataFrame:
     counts = (
         flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
@@ -102,28 +143,20 @@ def _measure_months(
         .agg(pl.len(), ATTRIBUTED.mean().alias("share"))
         .rows_by_key("peak", unique=True)
     )
-    # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
-    regionless = set(
-        flares.group_by(pl.col("peak").dt.strftime("%Y-%m"))
-        .having(pl.len() >= ATTRIBUTION_MIN_FLARES, ~ATTRIBUTED.any())
-        .agg()["peak"]
-    )
     rows = []
     for name in names:
         start, end = times.month_bounds(name)
         inside = coverage.clip(periods, start, end)
         covered = sum((b - a for a, b, _ in inside), timedelta()) / (end - start)
         count, share = counts.get(name, (0, None))
-        trusted = count < ATTRIBUTION_MIN_FLARES or share >= ATTRIBUTION_MIN_SHARE
-        trusted &= not (count and name in regionless)
         reason = None
-        if not trusted:
-            reason = f"Only {int(100 * share)}% of its {count} flares of C and up have a region."
+        if doubt := doubts.get(name):
+            reason = doubt
         elif not inside:
             reason = "No flare source covers it."
         elif covered < 1:
             reason = f"Flare sources cover only {int(100 * covered)}% of it."
         elif (floor := max(floor for _, _, floor in inside)) > LETTER_FLUX["C"]:
             reason = f"Its flare list leaves out flares under {floor:.1e} W/m²."
-        rows.append((start, covered, count, share, trusted, reason))
+        rows.append((start, covered, count, share, not doubt, reason))
     return pl.DataFrame(rows, MONTHS, orient="row")

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import lru_cache, partial
 
+import polars as pl
+
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import StoreError
 from flarepipe.flares import coverage, days
-from flarepipe.flares.catalogue import LEDGER, read_ledger
+from flarepipe.flares.catalogue import LEDGER, attribution_doubts, read_ledger
 from flarepipe.flares.merge import NUMBERS_IN_USE, merge
 from flarepipe.flares.positions import LOOK_BACK, match_harps
 from flarepipe.parameters import SERIES
@@ -38,7 +40,11 @@ def refresh_catalogue(store: Store) -> list[str]:
         for month in progress(stale, "Merging flares"):
             flares = _merge_month(store, month, read)
             covered = _coverage(read(month))
-            ledger[month] = {"coverage": covered, "used": bool(flares or covered["modern"])}
+            ledger[month] = {
+                "coverage": covered,
+                "doubts": attribution_doubts(flares),
+                "used": bool(flares.height or covered["modern"]),
+            }
         if stale:
             outputs = store.flares.files(".parquet")
             for month in stale:
@@ -71,8 +77,10 @@ def _input_stamps(store: Store) -> dict[str, str]:
     return stamps
 
 
-def _merge_month(store: Store, month: str, read: Callable[[str], list[days.SourceDay]]) -> int:
-    """Write a month's flares, unless they are stored already, and count them."""
+def _merge_month(
+    store: Store, month: str, read: Callable[[str], list[days.SourceDay]]
+) -> pl.DataFrame:
+    """Write a month's flares, unless they are stored already, and return them."""
     accounts = [account for name in _source_months(month) for account in read(name)]
     rows = [(account.source, row) for account in accounts for row in account.flares]
     flares = match_harps(store, merge(rows, *times.month_bounds(month)))
@@ -82,7 +90,7 @@ def _merge_month(store: Store, month: str, read: Callable[[str], list[days.Sourc
         stored = None
     if stored is None or not stored.equals(flares):
         store.flares.write_frame(f"{month}.parquet", flares)
-    return flares.height
+    return flares
 
 
 def _coverage(accounts: list[days.SourceDay]) -> dict[str, list]:

@@ -91,12 +91,16 @@ def _covered_share(periods: Periods, cutoff: np.ndarray, decay_hours: int) -> np
 
 
 def _attribution_is_sound(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
-    """The labels' monthly rule, over the 30 days before each cutoff so as not to look ahead."""
+    """The labels' monthly rule, over the 30 days before each cutoff so as not to look ahead.
+
+    It must also hold for the newest flares alone, which carry most of a history's weight.
+    """
     flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
     attributed = np.append(0, np.cumsum(flares.select(ATTRIBUTED).to_series().to_numpy()))
     first, last = (
         np.searchsorted(seconds(flares["peak"]), edge, side="right")
         for edge in (cutoff - 30 * DAY_SECONDS, cutoff)
     )
-    enough = attributed[last] - attributed[first] >= ATTRIBUTION_MIN_SHARE * (last - first)
-    return enough | (last - first < ATTRIBUTION_MIN_FLARES)
+    since = np.stack([first, np.maximum(last - ATTRIBUTION_MIN_FLARES, first)])
+    enough = attributed[last] - attributed[since] >= ATTRIBUTION_MIN_SHARE * (last - since)
+    return enough.all(axis=0) | (last - first < ATTRIBUTION_MIN_FLARES)

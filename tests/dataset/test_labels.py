@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from flarepipe.dataset.labels import eventual_numbers, label_columns
 from flarepipe.dataset.spec import DatasetSpec
-from tests.making import catalogue, hours, patch
+from flarepipe.flares.catalogue import load_catalogue, untrusted_months
+from tests.making import add_flares, catalogue, hours, patch
 
 
 def label(flares, *, at=0, numbers=(13600,), spec=None, **options):
@@ -66,3 +67,21 @@ def test_a_patch_is_labelled_through_the_number_that_it_gains_soon_after():
     records = pl.concat([patch(1, -100, 37, numbers=()), patch(1, 38, 60)])
     rows = records.filter(pl.col("time").is_in(records["time"].gather([0, 500]).implode()))
     assert eventual_numbers(rows, records, "time").to_list() == [[], [13600]]
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "position", "expected"),
+    [(13601, "", "Q"), (0, "", None), (0, "N10W88", "Q")],
+)
+def test_a_major_flare_that_lost_its_number_may_be_any_regions(
+    store, neighbours, position, expected
+):
+    sound = [(hour, "C1.0", 13601) for hour in range(1, 200, 4)]
+    around = [(hour, "C1.0", neighbours) for hour in range(290, 330, 2)]
+    add_flares(store, [*sound, *around, (305, "X1.0", 0, position), (306.5, "X2.0", 13602)])
+    found = load_catalogue(store, "modern")
+    assert untrusted_months(store, "modern") == {}
+    rows = pl.DataFrame(
+        {"harpnum": [1, 2], "label_ars": [[13600], [13602]], "obs_end": [hours(300)] * 2}
+    )
+    assert label_columns(rows, found, DatasetSpec())["label_12h"].to_list() == [expected, "X"]

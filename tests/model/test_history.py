@@ -46,6 +46,12 @@ def test_poor_attribution_before_the_cutoff_hides_the_history_and_after_it_does_
     assert not history([(hour, 1e-6, None) for hour in range(1, 40)]).any()
 
 
+def test_numbers_that_stopped_coming_days_ago_hide_the_history_in_a_sound_month():
+    sound = [(-hour, 1e-6, 13600) for hour in range(48, 600, 4)]
+    assert np.isfinite(history(sound)).all()
+    assert np.isnan(history(sound + [(-hour, 1e-6, None) for hour in range(0, 48, 4)])).all()
+
+
 def test_a_gap_in_the_catalogue_does_not_read_as_a_lull():
     flares = [(-hour, 1e-6, 13600) for hour in range(2000)]
     whole, _ = sun_history(catalogue(flares), NOW)
