@@ -10,7 +10,7 @@ from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, SourceError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.parameters import LORENTZ_PARAMETERS, Series
+from flarepipe.parameters import Series
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import check_period, fetch_lorentz, fetch_sharp
 from flarepipe.store import Store
@@ -43,7 +43,7 @@ def dataset(name: str = "default") -> None:
 def refresh() -> State:
     """Fetch what is new or revised of the past year, and update the default dataset."""
     store, settings = open_store()
-    lorentz = not set(settings.parameters).isdisjoint(LORENTZ_PARAMETERS)
+    lorentz = bool(DatasetSpec.from_settings(settings).lorentz_parameters)
     end = times.floor_day(times.now())
     problems: list[str] = []
     with surviving(problems):

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from flarepipe.errors import InputError
-from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, Series
+from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, LORENTZ_PARAMETERS, Series
 from flarepipe.settings import FluxScale, Settings
 
 SLOT_SECONDS = 720
@@ -58,6 +58,11 @@ class DatasetSpec(BaseModel):
     def min_records(self) -> int:
         """Four slots in five: 48 of 60."""
         return self.steps * 4 // 5
+
+    @property
+    def lorentz_parameters(self) -> list[str]:
+        """Those that come from cgem.lorentz, which has no near-real-time version."""
+        return [name for name in self.parameters if name in LORENTZ_PARAMETERS]
 
     @property
     def reach_hours(self) -> int:

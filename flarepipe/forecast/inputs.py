@@ -16,15 +16,15 @@ from flarepipe.forecast.numbered import add_numbered_regions
 from flarepipe.forecast.patches import IS_STALE, find_patches
 from flarepipe.forecast.schema import GAP, Status
 from flarepipe.model.history import HISTORY_DAYS, REGION_FEATURES, region_history, sun_history
-from flarepipe.parameters import LORENTZ_PARAMETERS, SERIES, Series
+from flarepipe.parameters import SERIES, Series
 from flarepipe.sharp.records import UTC_TIME
 from flarepipe.store import Store
 
 #: The days of SHARP records that a live forecast may read.
 RECORD_DAYS = 3
 _MOST_MISSING = 1 / 3
-# In Mx. Weaker patches come and go all the time, and hardly ever flare.
-_SIZEABLE_FLUX = 3e21
+#: In Mx. Weaker patches come and go all the time, and hardly ever flare.
+SIZEABLE_FLUX = 3e21
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,7 @@ def gather(
     """Inputs for ascending issue times. Each depends only on what was observed by its cutoff."""
     catalogue = catalogue or catalogue_for(store, spec, issue_times[0], issue_times[-1])
     issues = pl.DataFrame({"issue_time": issue_times}, {"issue_time": UTC_TIME})
-    archive_only = not set(spec.parameters).isdisjoint(LORENTZ_PARAMETERS)
-    usable: Sequence[Series] = ["definitive"] if archive_only else SERIES
+    usable: Sequence[Series] = ["definitive"] if spec.lorentz_parameters else SERIES
     patches = {series: find_patches(store, series, spec, issues) for series in usable}
     rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
     rows, spotless = add_numbered_regions(store, rows, issues, catalogue)
@@ -131,9 +130,9 @@ def _one_series_per_issue(rows: pl.DataFrame) -> pl.DataFrame:
 def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Add whether the patches describe the disk well enough to inform its forecast."""
     flux = (
-        pl.col("flux").cast(pl.Float64).fill_null(_SIZEABLE_FLUX) * pl.col("harpnum").is_not_null()
+        pl.col("flux").cast(pl.Float64).fill_null(SIZEABLE_FLUX) * pl.col("harpnum").is_not_null()
     )
-    sizeable = flux * (flux >= _SIZEABLE_FLUX)
+    sizeable = flux * (flux >= SIZEABLE_FLUX)
     windowed = flux.filter(pl.col("fallback").is_null()).sum()
     on_the_disk = [Status.TOO_FEW_RECORDS.value, Status.MISSING_PARAMETERS.value]
     lacking = sizeable.filter(pl.col("fallback").is_in(on_the_disk)).sum()

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.model.scaling import Scaling
-from flarepipe.parameters import LORENTZ_PARAMETERS
 
 #: Horizons × (C, M, X).
 PerTarget = list[list[float]]
@@ -73,8 +72,7 @@ class Card(BaseModel):
                 f"Model {self.id} cannot go into service: a daily run fetches records for windows "
                 f"of up to {_LONGEST_LIVE_WINDOW_HOURS} hours."
             )
-        needed = [name for name in self.spec.parameters if name in LORENTZ_PARAMETERS]
-        if not needed:
+        if not (needed := self.spec.lorentz_parameters):
             return None
         return (
             f"Model {self.id} cannot go into service: it needs {', '.join(needed)} from "
