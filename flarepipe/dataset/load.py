@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -39,17 +39,21 @@ class Dataset:
     def parameters(self) -> tuple[str, ...]:
         return self.sheet.spec.parameters
 
-    def select(self, mask: np.ndarray) -> Self:
+    def select(self, mask: np.ndarray | pl.Series) -> Self:
+        """The rows where ``mask`` is true. A null, as from an unknown label, is false."""
+        mask = np.asarray(mask).astype(bool)
         return replace(self, rows=self.rows.filter(mask), values=self.values[mask])
 
-    def split_by_time(self, boundary: datetime | str) -> tuple[Self, Self]:
+    def split_by_time(self, boundary: date | str) -> tuple[Self, Self]:
         """Before and after a time, with no region or prediction window on both sides."""
         reach_hours = self.sheet.spec.reach_hours
-        earlier, later = split_by_time(self.rows, as_utc(boundary), reach_hours=reach_hours)
+        earlier, later = split_by_time(self.rows, as_utc(str(boundary)), reach_hours=reach_hours)
         return self.select(earlier), self.select(later)
 
     def split_by_region(self, *, test_share: float = 1 / 3, seed: int = 0) -> tuple[Self, Self]:
         """A random split that keeps each region whole."""
+        if not 0 < test_share < 1:
+            raise InputError(f"test_share is {test_share}, and must lie between 0 and 1.")
         train, test = split_by_region(self.rows, test_share=test_share, seed=seed)
         return self.select(train), self.select(test)
 

@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import polars as pl
+from dateutil.relativedelta import relativedelta
 from pydantic import TypeAdapter
 
 from flarepipe import times
@@ -64,6 +66,19 @@ def folder(store: Store) -> Folder:
 
 def read_month(store: Store, month: str) -> list[SourceDay]:
     return folder(store).read(f"{month}.json", _FILE.validate_json) or []
+
+
+def accounts_around(store: Store, account: SourceDay) -> list[SourceDay]:
+    """The same source's stored accounts, in the unbroken run of months around this one."""
+    found = []
+    for step in -1, 1:
+        for offset in count(max(step, 0), step):
+            month = times.month_name(account.day + relativedelta(months=offset))
+            own = [a for a in read_month(store, month) if a.key[1:] == account.key[1:]]
+            if not own:
+                break
+            found += own
+    return sorted(found, key=lambda a: a.day)
 
 
 def each_day(start: datetime, end: datetime) -> list[datetime]:

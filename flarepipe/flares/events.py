@@ -21,6 +21,8 @@ REPORT_SOURCE = "swpc-report"
 _FINAL_AFTER = timedelta(days=3)
 _ARCHIVED_WITHIN = timedelta(days=7)
 _OPTICAL_SLACK = timedelta(minutes=5)
+# In characters: an event line without its padding, and with it.
+_SHORTEST_EVENT, _EVENT_WIDTH = 59, 80
 
 _DATE = re.compile(r"^\s*:Date:\s*(\d{4})\s+(\d\d)\s+(\d\d)", re.M | re.I | re.A)
 _CREATED = re.compile(
@@ -49,7 +51,13 @@ def is_report(text: str) -> bool:
 
 def parse_reports(text: str, name: str) -> list[Report]:
     """The reports in a text: one, or several that were joined."""
-    text = "\n".join(text.splitlines())
+    lines = text.splitlines()
+    # A whole report ends in a line break. Without one, its last line must look whole.
+    if lines and text.endswith(lines[-1]) and re.match(r"\s*\d", lines[-1]):
+        last = lines[-1]
+        if len(last.rstrip()) < _SHORTEST_EVENT or (last[-1] == " " and len(last) < _EVENT_WIDTH):
+            raise InputError(f"the report is cut off in line {len(lines)}.")
+    text = "\n".join(lines)
     reports, first_line = [], 1
     for part in re.split(r"(?mi)^(?=[ \t]*:Product:)", text):
         if is_report(part) or "XRA" in part or _DATE.search(part):

@@ -70,7 +70,7 @@ def _live(
 def _reports(
     store: Store, settings: Settings, period: Span, tally: Tally
 ) -> Iterator[list[SourceDay]]:
-    past = period[0], min(period[1], times.floor_day(times.now()))
+    past = max(period[0], ncei.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
     due = days.due_days(store, events.REPORT_SOURCE, *past)
     failures: list[SourceError] = []
     answers = _ask_each(due, partial(ncei.fetch_report, settings), "Event reports", failures)
@@ -81,15 +81,27 @@ def _reports(
         if present := [report for report in reports.values() if report]:
             found = True
             yield events.report_days(present, tally)
-    if not found and len(absent) >= _SUSPECT_ABSENCES and due == days.each_day(*past):
+    if not found and len(absent) >= _SUSPECT_ABSENCES and not _still_serves(store, settings, past):
         raise SourceError(
-            f"NCEI has no event report for any of the {len(absent)} days from {due[0]:%F}. "
+            f"NCEI has no event report for any of the {len(absent)} days from {min(absent):%F}. "
             "Check FLAREPIPE_NCEI_URL."
         )
     if absent:
         yield [events.absent_report(day) for day in absent]
     if failures:
         raise failures[0]
+
+
+def _still_serves(store: Store, settings: Settings, period: Span) -> bool:
+    """Whether NCEI still has a report that it had before, as it does unless the archive moved."""
+    served = (
+        account.day
+        for month in times.months_between(*period)
+        for account in days.read_month(store, month)
+        if account.source == events.REPORT_SOURCE and account.covered
+    )
+    day = next(served, None)
+    return day is not None and ncei.fetch_report(settings, day) is not None
 
 
 def _hek(store: Store, settings: Settings, period: Span, tally: Tally) -> Iterator[list[SourceDay]]:

@@ -18,6 +18,7 @@ from flarepipe.tables import Tally
 MAX_FILE_BYTES = 200_000_000
 MAX_TAR_MEMBERS = 50_000
 _HEADER_CHARACTERS = 4000
+_MOST_DROPPED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def import_flares(
                 loose += reports
                 continue
             else:
-                accounts += _without_clash(read_list(path, options, tally), accounts)
+                arriving = _without_clash(read_list(path, options, tally), accounts)
+                accounts += arriving + _withdrawn(store, arriving, tally)
             tallies.append(tally)
     if loose:
         tallies.append(Tally("SWPC event reports"))
@@ -123,6 +125,28 @@ def _report_days(reports: list[events.Report], tally: Tally) -> list[SourceDay]:
     if listed[-1] > times.now():
         raise InputError(f"A report is dated {listed[-1]:%F}, which is in the future.")
     return accounts
+
+
+def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[SourceDay]:
+    """Empty accounts of the other days that this list had, if the new file corrects it.
+
+    A correction drops a stray date or a wrong --start. A file that reaches further, or that
+    lacks many of the earlier flares, is another instalment, and the earlier days stay.
+    """
+    earlier = [a for a in days.accounts_around(store, arriving[0]) if a.covered or a.flares]
+    first, last = arriving[0].day, arriving[-1].day
+    outside = [a for a in earlier if not first <= a.day <= last]
+    if not outside:
+        return []
+    dropped, listed = (sum(len(a.flares) for a in part) for part in (outside, earlier))
+    shrank = earlier[0].day <= first and last <= earlier[-1].day
+    correction = shrank and dropped <= max(1, _MOST_DROPPED_SHARE * listed)
+    tally.notes.append(
+        f"An earlier import of it had {len(outside):,} other days, from {outside[0].day:%F} to "
+        f"{outside[-1].day:%F}. They are {'withdrawn' if correction else 'kept'}."
+    )
+    now = times.now()
+    return [replace(a, flares=(), covered=None, revised_at=now) for a in outside if correction]
 
 
 def _without_clash(arriving: list[SourceDay], earlier: list[SourceDay]) -> list[SourceDay]:

@@ -22,6 +22,8 @@ MAX_ROWS = 300_000
 # C flare for about seven months, and without an M flare for under three years.
 _LONGEST_SILENCE = timedelta(days=300)
 _LONGEST_SILENCE_MX = timedelta(days=1100)
+# A complete list of this many flares and classes has some near the bottom of its weakest letter.
+_TELLING_FLARES, _TELLING_CLASSES = 100, 20
 _TIMES = ("start", "peak", "end")
 
 
@@ -90,6 +92,11 @@ def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]
     words = ("goes_class", "noaa_ar", "satellite", "location", "method")
     table = table.with_columns(as_text(table[name]) for name in words if name in table)
     _note_regions(table, tally)
+    if "peak" not in table:
+        tally.notes.append(
+            "It has no peak column that is known, so peaks are estimated; "
+            "--column peak=NAME names one."
+        )
     reprocessed = options.scale == "modern" if options.scale else "irradiance" in table
     if reprocessed:
         tally.notes.append("Its classes are taken to be on the modern scale already.")
@@ -163,7 +170,7 @@ def _accounts(
     first, last = flare_days[0], flare_days[-1] + DAY
     start = max(options.start or first, rows.FIRST_GOES_DATA)
     end = min(options.end or last, now)
-    weakest = options.min_class or flares.select(classes.class_letter(pl.col("flux").min())).item()
+    weakest = options.min_class or _weakest_class(flares)
     floor = _flux_of(weakest) or 0.0
     spans = [(start, end)] if options.complete and start < end else []
     if spans and not (options.start and options.end):
@@ -200,12 +207,21 @@ def _accounts(
     return accounts
 
 
+def _weakest_class(flares: pl.DataFrame) -> str:
+    """The weakest letter or, where the list was plainly cut above its bottom, the weakest class."""
+    weakest = flares.bottom_k(1, by="flux").row(0, named=True)
+    letter = weakest["goes_class"][0]
+    telling = flares.height >= _TELLING_FLARES and flares["flux"].n_unique() >= _TELLING_CLASSES
+    cut = telling and weakest["flux"] >= 2 * classes.LETTER_FLUX[letter] > classes.LETTER_FLUX["C"]
+    return weakest["goes_class"] if cut else letter
+
+
 def _without_silences(
     start: datetime, end: datetime, flare_days: list[datetime], floor: float
 ) -> list[Span]:
     longest = _LONGEST_SILENCE if floor < classes.LETTER_FLUX["M"] else _LONGEST_SILENCE_MX
     edges = [start]
-    for before, after in pairwise(flare_days):
+    for before, after in pairwise(sorted([start - DAY, *flare_days, end])):
         if after - before > longest:
             edges += [before + DAY, after]
     edges.append(end)

@@ -13,6 +13,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
+from flarepipe.flares.days import each_day
 from flarepipe.flares.health import record_outcome
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
@@ -98,9 +99,7 @@ def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
 
 
 def _days(start: datetime, end: datetime) -> list[date]:
-    start, end = check_period(start, end)
-    last = (end - timedelta.resolution).date()
-    return [start.date() + n * _DAY for n in range((last - start.date()).days + 1)]
+    return [day.date() for day in each_day(*check_period(start, end))]
 
 
 def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> Fetched:

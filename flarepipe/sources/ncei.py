@@ -1,6 +1,6 @@
 """SWPC's daily event reports, from NCEI's archive."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from http import HTTPStatus
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -9,6 +9,8 @@ from flarepipe.errors import InputError, SourceError
 from flarepipe.flares.events import Report, parse_reports
 from flarepipe.settings import Settings
 from flarepipe.sources import retry
+
+FIRST_REPORT = datetime(1996, 7, 31, tzinfo=UTC)
 
 
 def fetch_report(settings: Settings, day: datetime) -> Report | None:

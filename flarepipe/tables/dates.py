@@ -48,7 +48,7 @@ class TimeReader:
             return table
         values = pl.concat(table.select(LINE, value=name) for name in text).drop_nulls()
         values = values.unique("value", keep="first", maintain_order=True)
-        parsed = _parse(self._year_first(values))
+        parsed = _parse(self._year_first(values), self._order)
         return table.with_columns(
             pl.col(name).replace_strict(
                 values["value"], parsed, default=None, return_dtype=UTC_TIME
@@ -134,7 +134,7 @@ def _date(text: pl.Expr, order: DateOrder) -> pl.Expr:
     return pl.when(parsed.dt.year() <= times.now().year + 1).then(parsed)
 
 
-def _parse(text: pl.Series) -> pl.Series:
+def _parse(text: pl.Series, order: DateOrder | None) -> pl.Series:
     """The common spellings are read by polars, and the rest one by one by dateutil."""
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:[.,]0$|\b)", "$1-$2-$3")
     text = text.str.replace(_YEAR_FIRST, "$1-$2-$3 ").str.replace(r"(:\d\d),(\d)", "$1.$2")
@@ -147,17 +147,22 @@ def _parse(text: pl.Series) -> pl.Series:
             parsed.scatter(rest, read)
     dated = iso | text.str.contains(r"^(19|20)\d{6}(T|\d{4})|[A-Za-z]{3}")
     if len(rest := (parsed.is_null() & dated & (text.str.len_chars() < 60)).arg_true()):
-        parsed.scatter(rest, pl.Series(map(_parse_one, text[rest]), dtype=UTC_TIME))
+        spelling = parser.parserinfo(yearfirst=order == "ymd")
+        parsed.scatter(
+            rest, pl.Series([_parse_one(t, spelling) for t in text[rest]], dtype=UTC_TIME)
+        )
     return parsed
 
 
-def _parse_one(text: str) -> datetime | None:
+def _parse_one(text: str, spelling: parser.parserinfo) -> datetime | None:
     # dateutil gives UTC+2 the POSIX meaning, two hours behind UTC.
     text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", text)
     with suppress(ValueError, OverflowError):
         # A date that lacks a part takes it from the default, and then these two differ.
         first, second = (
-            times.as_utc(parser.parse(text, default=datetime(*day, tzinfo=UTC), tzinfos=_zone))
+            times.as_utc(
+                parser.parse(text, spelling, default=datetime(*day, tzinfo=UTC), tzinfos=_zone)
+            )
             for day in ((2000, 1, 1), (2004, 3, 2))
         )
         if first == second:

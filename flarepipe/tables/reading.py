@@ -27,8 +27,8 @@ _SEPARATORS = ",;\t| "
 _TEXT_BATCH_ROWS = 50_000
 _PARQUET_BATCH_ROWS = 200_000
 _BLANK = r"(?i)^([-–/?\s]*|na[nt]|n/?a|#n/a|null|none|missing|unknown)$"
-# A spreadsheet's error value, such as #REF!, starts like a comment and is none.
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|##+$)")
+# A row number, or a spreadsheet's error value such as #REF!, starts like a comment and is none.
+_COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$|##+$)")
 _UNIT = re.compile(r"[(\[].*?[)\]]")
 _OTHER_ZONE = re.compile(
     r"\b(local|[ECMP][SD]T|CES?T|[BIJK]ST|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b", re.I

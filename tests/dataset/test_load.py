@@ -7,6 +7,7 @@ import pytest
 from flarepipe import CLASSES, load_dataset
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.errors import InputError
 from flarepipe.sharp.records import write_records
 from tests.making import T0, add_flares, patch
 
@@ -53,3 +54,12 @@ def test_a_split_by_region_keeps_linked_harps_together(data, seed):
     train, test = data.split_by_region(seed=seed)
     assert len(train) + len(test) == len(data)
     assert harps(test) in ({1}, {2, 3}, {4})
+
+
+def test_masks_dates_and_shares_as_researchers_write_them(data):
+    assert data.rows["label_12h"].has_nulls()
+    quiet = data.rows["label_12h"] == "Q"
+    assert len(data.select(quiet)) == len(data.select(quiet.to_numpy())) == quiet.sum()
+    assert harps(data.split_by_time(T0.date())[1]) == {4}
+    with pytest.raises(InputError, match="between 0 and 1"):
+        data.split_by_region(test_share=20)

@@ -77,6 +77,13 @@ def test_a_report_cut_off_after_its_header_is_no_quiet_day(report_text):
         parse_reports(report_text("#"), "test")
 
 
+def test_a_report_cut_off_in_a_line_is_refused_and_one_without_its_last_break_is_not(report_text):
+    whole = report_text(PLAIN, PLAIN).removesuffix("\n")
+    assert len(parse_reports(whole, "test")[0].flares) == 2
+    with pytest.raises(InputError, match="cut off in line 6"):
+        parse_reports(whole[:-40], "test")
+
+
 @given(st.integers(0, len(PLAIN)), st.integers(0, 5), st.text("0129 /+AUX.", max_size=4))
 def test_a_damaged_xra_line_is_never_dropped_in_silence(at, length, noise):
     line = PLAIN[:at] + noise + PLAIN[at + length :]

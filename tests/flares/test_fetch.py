@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.flares.days import each_day
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.health import read_health
 from flarepipe.replay import Replay, archived_sun
@@ -76,6 +77,18 @@ def test_an_archive_without_any_report_is_a_failure(store, replay, monkeypatch):
     rewrite(replay, monkeypatch, "events.txt", lambda _: None)
     replay.down = {"hek"}
     assert "FLAREPIPE_NCEI_URL" in fetch(store, replay, as_utc("2024-01-10"))[0].failures["NCEI"]
+
+
+def test_an_archive_that_moved_is_told_from_one_with_a_gap(store, replay, monkeypatch):
+    replay.down = {"hek"}
+    fetch(store, replay)
+    with monkeypatch.context() as moved:
+        rewrite(replay, moved, "events.txt", lambda _: None)
+        failures = fetch(store, replay, as_utc("2024-01-10"))[0].failures
+    assert "FLAREPIPE_NCEI_URL" in failures["NCEI"]
+    for day in each_day(as_utc("2024-01-10"), START):
+        rewrite(replay, monkeypatch, f"{day:%Y%m%d}events", lambda _: None)
+    assert "NCEI" not in fetch(store, replay, as_utc("2024-01-10"))[0].failures
 
 
 def test_bad_hek_rows_lose_no_others(store, replay, monkeypatch):

@@ -121,3 +121,43 @@ def test_a_list_on_the_true_scale_is_not_scaled_twice(load_list, last_column, sc
 
 def test_regions_before_2002_keep_four_digits(load_list):
     assert load_list("2000-07-14 10:03,,,X5.7,9077").flares["noaa_ar"].to_list() == [9077]
+
+
+def daily(first, count, weakest=1.0):
+    """A flare a day, of forty classes from C``weakest`` up."""
+    days = (as_utc(first) + timedelta(days=n) for n in range(count))
+    return [f"{day:%F} 01:00,,,C{weakest + n % 40 / 10:.1f},11990" for n, day in enumerate(days)]
+
+
+def covered(catalogue):
+    return [(f"{start:%F}", f"{end:%F}") for start, end, _ in catalogue.coverage.rows()]
+
+
+def test_a_correction_withdraws_a_stray_date_and_the_quiet_that_it_claimed(load_list):
+    load_list("2011-01-01 01:00,,,C1.0,11990", *daily("2011-10-01", 30))
+    corrected = load_list(*daily("2011-10-01", 30))
+    assert (covered(corrected), corrected.flares.height) == ([("2011-10-01", "2011-10-31")], 30)
+    assert "withdrawn" in load_list.result.files[0].notes[-1]
+
+
+@pytest.mark.parametrize(("first", "count", "end"), [("02", 30, "11-01"), ("21", 10, "10-31")])
+def test_another_instalment_at_the_same_path_keeps_the_earlier_days(load_list, first, count, end):
+    load_list(*daily("2011-10-01", 30))
+    assert covered(load_list(*daily(f"2011-10-{first}", count))) == [("2011-10-01", f"2011-{end}")]
+
+
+def test_a_list_that_was_cut_at_c5_does_not_call_weaker_flares_quiet(load_list):
+    cut = load_list(*daily("2022-01-01", 100, weakest=5))
+    assert cut.coverage["floor_flux"].to_list() == [5e-6]
+    whole = load_list(*daily("2022-01-01", 100, weakest=1.3))
+    assert whole.coverage["floor_flux"].to_list() == [1e-6]
+
+
+def test_a_start_years_before_the_first_flare_covers_no_silence(load_list):
+    listed = load_list(*daily("2011-02-01", 5), start=as_utc("2001-02-01"))
+    assert covered(listed) == [("2011-02-01", "2011-02-06")]
+
+
+def test_a_list_without_a_known_peak_column_says_so(load_list):
+    load_list("2022-03-14 23:50,23:55,M1.5,2965", header="start,Time of maximum,class,region")
+    assert "--column peak=NAME" in load_list.result.files[0].notes[0]

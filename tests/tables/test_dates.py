@@ -84,3 +84,7 @@ def test_noise_gives_times_nulls_or_a_refusal(values):
 )
 def test_times_of_day(text, minutes):
     assert pl.select(time_of_day(pl.lit(text)).dt.total_minutes()).item() == minutes
+
+
+def test_a_given_order_holds_for_named_months_too():
+    assert read("11-Feb-15 01:00", order="ymd") == [as_utc("2011-02-15 01:00")]
