@@ -3,6 +3,8 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import timedelta
+from email.utils import format_datetime
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import polars as pl
@@ -62,6 +64,28 @@ def test_unreachable_stale_and_regionless_are_told_apart(store, replay, sun, fet
 
     replay.sun, replay.nrt_delay = sun, timedelta(hours=12)
     assert fetch().live_feed == "stale"
+
+
+def test_a_flare_without_a_number_tells_frozen_feeds_from_a_blank_sun(store, replay, sun, fetch):
+    frozen = NOW - 4 * DAY
+    flares = sun.flares.with_columns(noaa_ar=pl.when(pl.col("start") < frozen).then("noaa_ar"))
+    replay.sun = replace(sun, nrt=sun.nrt.filter(pl.col("time") < frozen), flares=flares)
+    replay.down = {"hek"}
+    fetch_flares(store, replay.settings(), NOW - 7 * DAY, NOW)
+    assert fetch().live_feed == "stale"
+    assert issue_forecast(store, replay.settings(), NOW)["status"][0].startswith("no_sharp_data")
+
+
+def test_a_region_list_that_is_not_updated_is_no_blank_sun(store, replay, sun, fetch, monkeypatch):
+    def end_headers(handler, end=BaseHTTPRequestHandler.end_headers):
+        handler.send_header("Last-Modified", format_datetime(NOW - 5 * DAY, usegmt=True))
+        end(handler)
+
+    monkeypatch.setattr(BaseHTTPRequestHandler, "end_headers", end_headers)
+    replay.sun = replace(sun, nrt=sun.nrt.filter(pl.col("time") < NOW - 5 * DAY))
+    with pytest.raises(SourceError, match="last updated its region list at 2024-02-04 12:00"):
+        fetch()
+    assert check_health(store, replay.settings()).live_feed == "stale"
 
 
 def test_a_change_of_units_shows_as_drift(replay, sun, fetch):

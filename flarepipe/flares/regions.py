@@ -1,6 +1,6 @@
 """SWPC's numbered regions and its flare probabilities for them, kept as they were first seen."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -29,6 +29,8 @@ SCHEMA = pl.Schema(
         "fetched_at": UTC_TIME,
     }
 )
+#: The list is daily. Its rows cannot show that it froze, since a blank Sun adds none.
+_FROZEN_AFTER = timedelta(hours=26)
 _KEY = ["observed_date", "noaa_ar"]
 _FIELDS = {
     "noaa_ar": "region",
@@ -42,6 +44,7 @@ _FIELDS = {
 def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     """Store the region-days that are new, and count them. Raises SourceError if SWPC is down.
 
+    So it does if the list is no longer updated, once its rows are stored.
     A stored row is replaced only by one with fewer blanks, and then takes its ``fetched_at``.
     So no value in the store is younger than its row says.
     """
@@ -64,6 +67,10 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
             if not kept.equals(stored):
                 store.swpc_regions.write_frame(f"{month}.parquet", kept)
             added += kept.height - stored.height
+    if times.now() - product.as_of > _FROZEN_AFTER:
+        frozen = f"SWPC last updated its region list at {product.as_of:%F %H:%M} UTC."
+        record_outcome(store, SERVICE, frozen)
+        raise SourceError(frozen)
     record_outcome(store, SERVICE, None)
     return added
 

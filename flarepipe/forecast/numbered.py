@@ -27,8 +27,9 @@ def add_numbered_regions(
     Unnumbered patches take the number of the SWPC region at their position. Stale patches go
     where a fresh one replaces them, and a region without any patch gets a row of its own.
     """
+    flares = _recent_flares(catalogue, issues)
     listed = (
-        pl.concat([_listed_regions(store, issues), _flaring_regions(catalogue, issues)])
+        pl.concat([_listed_regions(store, issues), _flaring_regions(flares)])
         .unique(["issue_time", "noaa_ar"], keep="first", maintain_order=True)
         .filter(pl.col("longitude").fill_null(0) <= 90)
     )
@@ -44,6 +45,8 @@ def add_numbered_regions(
     )
     regions = pl.concat([patches, unseen], how="diagonal_relaxed")
     occupied = set(regions.filter(NUMBERED)["issue_time"].unique())
+    # A flare without a number is still a sign of a region, which frozen feeds would hide.
+    occupied |= set(flares["issue_time"].unique())
     spotless = [
         time not in occupied and _both_answered(store, time) for time in issues["issue_time"]
     ]
@@ -83,16 +86,19 @@ def _listed_regions(store: Store, issues: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _flaring_regions(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
-    """The regions with a recent flare, where the newest flare with a position has turned to."""
-    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"]).drop_nulls("noaa_ar")
+def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
+    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
+    return issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR).join_where(
+        flares.select("peak", "noaa_ar", "latitude", "longitude"),
+        pl.col("peak") <= pl.col("cutoff"),
+        pl.col("peak") > pl.col("oldest"),
+    )
+
+
+def _flaring_regions(flares: pl.DataFrame) -> pl.DataFrame:
+    """The regions of recent flares, where the newest flare with a position has turned to."""
     return (
-        issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR)
-        .join_where(
-            flares.select("peak", "noaa_ar", "latitude", "longitude"),
-            pl.col("peak") <= pl.col("cutoff"),
-            pl.col("peak") > pl.col("oldest"),
-        )
+        flares.drop_nulls("noaa_ar")
         .with_columns(longitude=_moved("peak"))
         .sort("issue_time", "noaa_ar", "peak", "longitude")
         .group_by("issue_time", "noaa_ar", maintain_order=True)

@@ -184,7 +184,8 @@ def test_an_outage_does_not_read_as_a_quiet_sun(store, replay, open_page):
 
 
 def test_a_sun_without_regions_does_not_read_as_an_outage(store, replay, sun, open_page):
-    replay.sun = replace(sun, nrt=sun.nrt.clear(), flares=sun.flares.with_columns(noaa_ar=None))
+    faint = sun.flares.with_columns(noaa_ar=None, goes_class=pl.lit("B1.0"))
+    replay.sun = replace(sun, nrt=sun.nrt.clear(), flares=faint)
     fetch_and_issue(store, replay)
     page = open_page(store)
     assert page.inner_text("#source") == "No numbered regions are on the disk."
