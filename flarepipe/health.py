@@ -14,6 +14,7 @@ from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.errors import FlarepipeError
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.health import read_health
+from flarepipe.flares.regions import read_swpc_regions
 from flarepipe.forecast.archive import latest_forecast
 from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.schema import Status
@@ -118,7 +119,7 @@ class Health(BaseModel):
 
 def check_health(store: Store, settings: Settings) -> Health:
     health = Health(store=store.home, synthetic=store.synthetic, checked_at=times.now())
-    for check in _services, _ages, _live_feed, _labels, _model, _last_forecast:
+    for check in _services, _ages, _live_feed, _swpc_regions, _labels, _model, _last_forecast:
         try:
             check(health, store, settings)
         except FlarepipeError as error:  # a damaged file spoils one part of the report
@@ -158,6 +159,12 @@ def _live_feed(health: Health, store: Store, settings: Settings) -> None:
         else:
             health.live_feed = "stale"
             health.problems.append(f"JSOC answers, but has no usable recent records ({fallback}).")
+
+
+def _swpc_regions(health: Health, store: Store, settings: Settings) -> None:
+    """Each fetch adds to the files of the 30 days that SWPC serves."""
+    now = health.checked_at
+    read_swpc_regions(store, now - timedelta(days=31), now, faults=health.problems)
 
 
 def _labels(health: Health, store: Store, settings: Settings) -> None:

@@ -16,6 +16,7 @@ from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.health import check_health
 from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.site import publish
 from flarepipe.times import as_utc
 
 NOW = as_utc("2024-02-09T12:00")
@@ -102,6 +103,22 @@ def test_a_damaged_file_is_named_and_the_rest_reported(store, replay, fetch):
     health = check_health(store, replay.settings())
     assert sum(f"{path} is damaged" in problem for problem in health.problems) == 1
     assert "JSOC nrt" in health.services
+
+
+def test_a_damaged_region_list_is_named_and_does_not_cost_the_forecast(store, replay, fetch):
+    settings = replay.settings()
+    fetch()
+    store.swpc_regions.write_bytes("2024-02.parquet", b"junk")
+    assert issue_forecast(store, settings, NOW)["p_m"][0] > 0
+    assert Path(publish(store, settings)).exists()
+    assert "swpc_regions/2024-02.parquet is damaged" in check_health(store, settings).text()
+
+
+def test_a_damaged_region_list_is_no_blank_sun(store, replay, sun, fetch):
+    replay.sun = replace(sun, nrt=sun.nrt.filter(pl.col("time") < NOW - 5 * DAY))
+    assert fetch().live_feed == "no_regions"
+    store.swpc_regions.write_bytes("2024-02.parquet", b"junk")
+    assert check_health(store, replay.settings()).live_feed == "stale"
 
 
 def test_status_gives_json_and_a_failing_exit_without_the_slow_libraries(store):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import SourceError
+from flarepipe.errors import SourceError, StoreError
 from flarepipe.flares.health import record_outcome
 from flarepipe.flares.replies import text_frame
 from flarepipe.flares.rows import region_number
@@ -75,11 +75,22 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     return added
 
 
-def read_swpc_regions(store: Store, start: datetime, end: datetime) -> pl.DataFrame:
-    """The rows with ``start <= observed_date < end``, sorted by date and number."""
-    months = [_read_month(store, month) for month in times.months_between(start, end)]
-    regions = pl.concat([pl.DataFrame(schema=SCHEMA), *months])
-    return regions.filter(pl.col("observed_date").is_between(start, end, closed="left"))
+def read_swpc_regions(
+    store: Store, start: datetime, end: datetime, *, faults: list[str] | None = None
+) -> pl.DataFrame:
+    """The rows with ``start <= observed_date < end``, sorted by date and number.
+
+    Given ``faults``, a month that cannot be read is left out, and the reason is added to them.
+    """
+    months = [pl.DataFrame(schema=SCHEMA)]
+    for month in times.months_between(start, end):
+        try:
+            months.append(_read_month(store, month))
+        except StoreError as error:
+            if faults is None:
+                raise
+            faults.append(str(error))
+    return pl.concat(months).filter(pl.col("observed_date").is_between(start, end, closed="left"))
 
 
 def _read_month(store: Store, month: str) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flarepipe import geometry, times
+from flarepipe.console import notice
 from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.health import read_health
@@ -27,9 +28,12 @@ def add_numbered_regions(
     Unnumbered patches take the number of the SWPC region at their position. Stale patches go
     where a fresh one replaces them, and a region without any patch gets a row of its own.
     """
-    flares = _recent_flares(catalogue, issues)
+    faults: list[str] = []
+    official, flares = _listed_regions(store, issues, faults), _recent_flares(catalogue, issues)
+    for fault in faults:
+        notice(f"Going on without SWPC's regions: {fault}")
     listed = (
-        pl.concat([_listed_regions(store, issues), _flaring_regions(flares)])
+        pl.concat([official, _flaring_regions(flares)])
         .unique(["issue_time", "noaa_ar"], keep="first", maintain_order=True)
         .filter(pl.col("longitude").fill_null(0) <= 90)
     )
@@ -48,7 +52,8 @@ def add_numbered_regions(
     # A flare without a number is still a sign of a region, which frozen feeds would hide.
     occupied |= set(flares["issue_time"].unique())
     spotless = [
-        time not in occupied and _both_answered(store, time) for time in issues["issue_time"]
+        not faults and time not in occupied and _both_answered(store, time)
+        for time in issues["issue_time"]
     ]
     return regions, pl.Series(spotless, dtype=pl.Boolean)
 
@@ -67,10 +72,10 @@ def _moved(since: str) -> pl.Expr:
     return (pl.col("longitude") + speed * days).cast(pl.Float32).fill_nan(None)
 
 
-def _listed_regions(store: Store, issues: pl.DataFrame) -> pl.DataFrame:
+def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl.DataFrame:
     """SWPC's newest list at each cutoff, with its positions turned to that time."""
     first, last = issues["issue_time"][0], issues["issue_time"][-1]
-    listed = read_swpc_regions(store, first - 2 * LISTED_FOR, last).with_columns(
+    listed = read_swpc_regions(store, first - 2 * LISTED_FOR, last, faults=faults).with_columns(
         known_from=pl.min_horizontal("fetched_at", pl.col("position_time") + _REPORT_DELAY)
     )
     return (

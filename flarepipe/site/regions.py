@@ -77,6 +77,6 @@ def _past(earlier: pl.DataFrame, row: Row, numbers: list[int]) -> list[Row]:
 
 def _swpc_probabilities(store: Store, time: datetime) -> pl.DataFrame:
     """SWPC's newest list with probabilities: of a day that had ended, or fetched by then."""
-    listed = read_swpc_regions(store, time - LISTED_FOR, time).drop_nulls("p_m")
+    listed = read_swpc_regions(store, time - LISTED_FOR, time, faults=[]).drop_nulls("p_m")
     listed = listed.filter(pl.min_horizontal("fetched_at", "position_time") <= time)
     return listed.filter(pl.col("observed_date") == pl.col("observed_date").max())
