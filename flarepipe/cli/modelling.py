@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flarepipe.cli.common import open_store, time_option
-from flarepipe.errors import NotEnoughDataError
+from flarepipe.errors import NotEnoughDataError, StoreError
 
 if TYPE_CHECKING:
     from flarepipe.model.registry import Decision
@@ -103,7 +103,7 @@ def list_models() -> None:
     from flarepipe.model import registry
 
     store, settings = open_store()
-    bundled, serving = registry.bundled_card(), registry.serving_card(store, settings.flux_scale)
+    bundled, serving = registry.bundled_card(), registry.serving_id(store, settings.flux_scale)
     cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
     reasons = {bundled.id: "Bundled with flarepipe."}
     reasons |= {d.model_id: d.reason for d in registry.read_service(store).decisions}
@@ -112,7 +112,7 @@ def list_models() -> None:
         ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
         (
             [
-                "*" if (card.id, card.spec.flux_scale) == (serving.id, settings.flux_scale) else "",
+                "*" if (card.id, card.spec.flux_scale) == (serving, settings.flux_scale) else "",
                 card.id,
                 f"{card.train_start:%Y-%m-%d} to {card.train_end:%Y-%m-%d}",
                 f"{card.windows:,}{' synthetic' if card.synthetic else ''}",
@@ -122,6 +122,11 @@ def list_models() -> None:
             for card in cards.values()
         ),
     )
+    if serving not in cards:
+        raise StoreError(
+            f"Model {serving} is in service, but {store.model(serving).location()} is gone. "
+            "Restore it, or run `flarepipe models promote ID`."
+        )
 
 
 @models.command()

@@ -5,6 +5,7 @@ from datetime import datetime
 from importlib.resources import files
 from typing import Literal, TypeVar
 
+import safetensors
 from pydantic import BaseModel
 
 from flarepipe import times
@@ -83,6 +84,18 @@ def read_weights(store: Store, card: Card, name: str, parse: Callable[[bytes], T
     return parse((_BUNDLED / name).read_bytes())
 
 
+def check_weights(store: Store, card: Card) -> None:
+    """Fail if the weights are missing or are no safetensors file. It does not import torch."""
+
+    def parse(data: bytes) -> object:
+        try:
+            return safetensors.deserialize(data)
+        except safetensors.SafetensorError as error:
+            raise ValueError(str(error)) from error
+
+    read_weights(store, card, WEIGHTS, parse)
+
+
 def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
     folder = store.model(card.id)
     for name, data in (weights | {"card.md": card.markdown().encode()}).items():
@@ -96,8 +109,13 @@ def keep_in_store(store: Store, card: Card) -> None:
         register(store, card, {n: (_BUNDLED / n).read_bytes() for n in (WEIGHTS, TRIAL_WEIGHTS)})
 
 
-def serving_card(store: Store, flux_scale: FluxScale) -> Card:
+def serving_id(store: Store, flux_scale: FluxScale) -> str:
     """The last model promoted on this scale, or else the bundled one, whatever its scale."""
+    served = read_service(store).served.get(flux_scale)
+    return served[-1] if served else bundled_card().id
+
+
+def serving_card(store: Store, flux_scale: FluxScale) -> Card:
     served = read_service(store).served.get(flux_scale)
     return read_card(store, served[-1]) if served else bundled_card()
 
@@ -131,6 +149,7 @@ def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     card = check_scale(read_card(store, model_id), flux_scale)
     if refusal := card.why_not_live():
         raise InputError(refusal)
+    check_weights(store, card)
     keep_in_store(store, card)
     return record(store, _by_operator(model_id, "Promoted without the gate."), flux_scale)
 
@@ -144,6 +163,13 @@ def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
         if len(line) < 2:
             raise InputError(f"No earlier model has served on the {flux_scale} flux scale.")
         restored, withdrawn = line[-2], served.pop()
+        try:
+            check_weights(store, read_card(store, restored))
+        except (InputError, StoreError) as error:
+            raise InputError(
+                f"Cannot return to {restored}, so {withdrawn} stays in service. {error} "
+                "`flarepipe models promote ID` chooses another."
+            ) from None
         decision = _by_operator(restored, f"Rolled back from {withdrawn}.")
         _write(store, service, decision)
     return decision

@@ -7,7 +7,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.forecast.archive import issued_files, read_forecasts, standing_forecast
-from flarepipe.model.registry import serving_card
+from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
 from flarepipe.site import exports
 from flarepipe.store import Store
@@ -54,7 +54,7 @@ def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]
 
 def _forecast_at(store: Store, settings: Settings, time: datetime) -> pl.DataFrame:
     """The live forecast, or the one that `flarepipe forecast` would print, or another model's."""
-    model_id = serving_card(store, settings.flux_scale).id
+    model_id = serving_id(store, settings.flux_scale)
     if (standing := standing_forecast(store, time, model_id)) is not None:
         return standing
     return once_per_issue(read_forecasts(store, time, time + timedelta(seconds=1)))

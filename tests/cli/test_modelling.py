@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -54,6 +55,15 @@ def test_models_are_listed_shown_rolled_back_and_promoted(tmp_path):
     assert serving() == [bundled_card().id]
     run(f"models promote {model}")
     assert serving() == [model]
+
+
+def test_models_are_listed_when_the_one_in_service_is_gone(tmp_path):
+    store = trained_store(tmp_path)
+    model = serving_card(store, "modern").id
+    shutil.rmtree(store.model(model).location())
+    result = CliRunner().invoke(app, "models")
+    assert bundled_card().id in result.stdout
+    assert f"Model {model} is in service, but" in str(result.exception)
 
 
 @pytest.mark.parametrize("command", ["dataset", "forecast --at yesterday", "models promote x"])

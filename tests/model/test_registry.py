@@ -1,3 +1,4 @@
+import shutil
 from importlib.resources import files
 
 import pytest
@@ -35,7 +36,8 @@ def test_promotion_and_rollback_are_kept_in_order(tmp_path):
 def test_each_flux_scale_has_its_own_model_in_service(store):
     bundled = registry.bundled_card()
     spec = bundled.spec.model_copy(update={"flux_scale": "as-reported"})
-    registry.register(store, bundled.model_copy(update={"id": "old", "spec": spec}), {})
+    weights = {registry.WEIGHTS: Predictor.load(store, bundled).to_bytes()}
+    registry.register(store, bundled.model_copy(update={"id": "old", "spec": spec}), weights)
     registry.promote(store, "old", "as-reported")
     assert registry.card_in_service(store, "as-reported").id == "old"
     assert registry.card_in_service(store, "modern") == bundled
@@ -49,3 +51,15 @@ def test_damaged_weights_are_named(tmp_path):
     store.model(card.id).write_bytes(registry.WEIGHTS, b"not weights")
     with pytest.raises(StoreError, match=r"weights\.safetensors is damaged"):
         Predictor.load(store, card)
+    with pytest.raises(StoreError, match=r"weights\.safetensors is damaged"):
+        registry.promote(store, card.id, "modern")
+
+
+def test_rollback_to_a_deleted_model_changes_nothing(tmp_path):
+    store = trained_store(tmp_path)
+    own, bundled = registry.serving_id(store, "modern"), registry.bundled_card()
+    registry.promote(store, bundled.id, "modern")
+    shutil.rmtree(store.model(own).location())
+    with pytest.raises(InputError, match=f"Cannot return to {own}"):
+        registry.roll_back(store, "modern")
+    assert registry.card_in_service(store, "modern") == bundled
