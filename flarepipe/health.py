@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
-import polars as pl
 from pydantic import BaseModel, computed_field
 
 from flarepipe import times
@@ -12,14 +11,14 @@ from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.errors import FlarepipeError
-from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.health import read_health
 from flarepipe.flares.regions import read_swpc_regions
-from flarepipe.forecast.archive import latest_forecast
+from flarepipe.forecast.archive import latest_forecast, read_forecasts
 from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.schema import Status
 from flarepipe.model.history import HISTORY_DAYS
-from flarepipe.model.registry import card_in_service
+from flarepipe.model.registry import card_in_service, check_weights
 from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import NUMBERED, newest_time, read_records
@@ -27,10 +26,14 @@ from flarepipe.store import Store
 
 #: A day and two hours, so that a system run once a day is healthy between its runs.
 OVERDUE_AFTER = timedelta(hours=26)
+#: The definitive series is fetched weekly, so this is three refreshes missed.
+DEFINITIVE_OVERDUE_AFTER = timedelta(days=22)
+#: A daily run writes the page a little after the forecast.
+PUBLISHED_WITHIN = timedelta(minutes=15)
 DRIFT_PERIOD = timedelta(days=7)
 #: Shares of live values outside the training range: worth a look, and a sign of changed units.
 DRIFT_WARNING, DRIFT_PROBLEM = 0.1, 0.9
-_LIVE_SERVICE = "JSOC nrt"
+_LIVE_SERVICE, _DEFINITIVE_SERVICE = "JSOC nrt", "JSOC definitive"
 
 Feed = Literal["ok", "no_regions", "stale", "unreachable", "not_fetched"]
 
@@ -52,7 +55,7 @@ class Service(BaseModel):
 class Labels(BaseModel):
     days: int
     covered_share: float
-    #: Month → why flares of that month cannot be taken as complete and attributed.
+    #: Month → why flares of that month, however old, cannot be taken as complete and attributed.
     doubtful_months: dict[str, str]
 
 
@@ -103,6 +106,11 @@ class Health(BaseModel):
             rows.append(
                 ("Labels", f"cover {labels.covered_share:.0%} of the last {labels.days} days")
             )
+            if months := list(labels.doubtful_months):
+                why = "too few flares have a region; --json gives each"
+                rows.append(
+                    ("Months without labels", f"{len(months)}, {months[0]} to {months[-1]}: {why}")
+                )
         if model := self.model:
             facts = f"trained until {model.trained_until:%F}, {model.flux_scale} flux scale"
             rows.append(("Model", f"{model.id}, {facts}"))
@@ -119,7 +127,8 @@ class Health(BaseModel):
 
 def check_health(store: Store, settings: Settings) -> Health:
     health = Health(store=store.home, synthetic=store.synthetic, checked_at=times.now())
-    for check in _services, _ages, _live_feed, _swpc_regions, _labels, _model, _last_forecast:
+    data = _services, _ages, _live_feed, _swpc_regions, _labels
+    for check in *data, _model, _last_forecast, _earlier_forecasts:
         try:
             check(health, store, settings)
         except FlarepipeError as error:  # a damaged file spoils one part of the report
@@ -134,6 +143,12 @@ def _services(health: Health, store: Store, settings: Settings) -> None:
         health.services[name] = Service(last_success=health.age(service.last_success), error=error)
         if error and name != _LIVE_SERVICE:
             health.warnings.append(error)
+        answered = service.last_success or health.checked_at
+        if name == _DEFINITIVE_SERVICE and health.checked_at - answered > DEFINITIVE_OVERDUE_AFTER:
+            health.warnings.append(
+                f"Definitive records were last fetched on {answered:%F}, so retraining sees "
+                "nothing new. Check the refresh flow, or run `flarepipe fetch`."
+            )
 
 
 def _ages(health: Health, store: Store, settings: Settings) -> None:
@@ -173,14 +188,14 @@ def _labels(health: Health, store: Store, settings: Settings) -> None:
     spans = catalogue.coverage.select("start", "end").rows()
     covered_until = max((end for _, end in spans), default=None)
     health.data["flares"] = health.age(covered_until)
-    doubtful = catalogue.months.filter(~pl.col("trusted")).select("month", "reason").rows()
     health.labels = Labels(
         days=HISTORY_DAYS,
         covered_share=sum((end - start for start, end in spans), timedelta()) / period,
-        doubtful_months={times.month_name(month): reason for month, reason in doubtful},
+        doubtful_months=dict(sorted(untrusted_months(store, settings.flux_scale).items())),
     )
     for month, reason in health.labels.doubtful_months.items():
-        health.warnings.append(f"{month} has no labels. {reason}")
+        if month >= times.month_name(now - period):
+            health.warnings.append(f"{month} has no labels. {reason}")
     if covered_until is None or now - covered_until > 2 * OVERDUE_AFTER:
         health.problems.append("No flare source covers the last two days.")
 
@@ -188,6 +203,7 @@ def _labels(health: Health, store: Store, settings: Settings) -> None:
 def _model(health: Health, store: Store, settings: Settings) -> None:
     card = card_in_service(store, settings.flux_scale)
     health.model = Model(id=card.id, trained_until=card.train_end, flux_scale=card.spec.flux_scale)
+    check_weights(store, card)
     period = health.checked_at - DRIFT_PERIOD, health.checked_at
     records = read_records(store, "nrt", *period, columns=record_columns(card.spec))
     # Small unnumbered patches lie below the training range as a matter of course.
@@ -210,3 +226,21 @@ def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
         health.problems.append("The last forecast has expired.")
     else:
         health.problems += forecast_problems(forecast)
+        _site(health, store, row["issue_time"])
+
+
+def _site(health: Health, store: Store, issued: datetime) -> None:
+    # The page is written last, so files for programs that are there are as new as it is.
+    page = store.site.read("index.html", bytes)
+    if page is None or not store.site.files().keys() >= {"latest.parquet", "latest.json"}:
+        health.problems.append(f"{store.site.location()} lacks files. Run `flarepipe publish`.")
+    elif (
+        f"{issued:%F %H:%M} UTC</title>".encode() not in page
+        and health.checked_at - issued > PUBLISHED_WITHIN
+    ):
+        health.problems.append("The page does not show the last forecast. Run `flarepipe publish`.")
+
+
+def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None:
+    """The page shows a week of them, and cannot be written while one is damaged."""
+    read_forecasts(store, health.checked_at - timedelta(days=7) - OVERDUE_AFTER)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,9 +16,11 @@ from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.health import check_health
-from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.model.registry import WEIGHTS, bundled_card
+from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
 from flarepipe.times import as_utc
+from tests.making import add_flares
 
 NOW = as_utc("2024-02-09T12:00")
 DAY = timedelta(days=1)
@@ -39,6 +42,7 @@ def test_a_running_system_is_healthy_until_its_forecast_expires(store, replay, f
     fetch_flares(store, settings, replay.sun.start, NOW)
     assert fetch().problems == ["No forecast has been issued."]
     issue_forecast(store, settings, NOW)
+    publish(store, settings)
     health = check_health(store, settings)
     assert (health.healthy, health.live_feed) == (True, "ok")
     assert health.data["nrt"].age_hours == pytest.approx(1, abs=0.5)
@@ -51,6 +55,59 @@ def test_a_running_system_is_healthy_until_its_forecast_expires(store, replay, f
     assert health.live_feed == "not_fetched"
     assert "Problem: The last forecast has expired." in health.text()
     assert "Problem: No flare source covers" in health.text()
+
+
+@pytest.fixture
+def running(store, replay, fetch):
+    """A healthy store with forecasts of now and of yesterday. Gives its present health."""
+    settings = replay.settings()
+    fetch_flares(store, settings, replay.sun.start, NOW)
+    fetch()
+    for time in NOW - DAY, NOW:
+        issue_forecast(store, settings, time)
+    publish(store, settings)
+    assert check_health(store, settings).healthy
+    return lambda: check_health(store, settings)
+
+
+def test_what_would_stop_the_next_forecast_or_page_is_a_problem(store, running):
+    yesterday = next(iter(store.forecasts.files()))
+    store.forecasts.write_bytes(yesterday, b"junk")
+    store.model(bundled_card().id).write_bytes(WEIGHTS, b"junk")
+    weights, forecast = running().problems
+    assert f"{WEIGHTS} is damaged" in weights and f"{yesterday} is damaged" in forecast
+
+
+def test_a_page_that_is_old_or_gone_is_a_problem(store, replay, running, set_clock):
+    set_clock(NOW + timedelta(hours=1))
+    issue_forecast(store, replay.settings())
+    assert running().healthy  # the run may be about to publish
+    set_clock(NOW + timedelta(hours=2))
+    assert "The page does not show the last forecast" in running().text()
+    publish(store, replay.settings())
+    assert running().healthy
+    shutil.rmtree(store.site.location())
+    assert "site lacks files" in running().text()
+
+
+def test_a_definitive_fetch_that_stopped_is_a_warning(store, replay, set_clock):
+    set_clock(NOW)
+    fetch_sharp(store, replay.settings(), NOW - DAY, NOW)
+    assert check_health(store, replay.settings()).warnings == []
+    set_clock(NOW + 30 * DAY)
+    (warning,) = check_health(store, replay.settings()).warnings
+    assert "last fetched on 2024-02-09" in warning
+
+
+def test_old_months_without_labels_are_explained(store, replay, set_clock):
+    add_flares(store, [(hour, "C2.0", None if hour else 13600) for hour in range(0, 250, 10)])
+    set_clock(NOW + 400 * DAY)
+    health = check_health(store, replay.settings())
+    assert health.labels.doubtful_months == {
+        "2024-03": "Only 4% of its 25 flares of C and up have a region."
+    }
+    assert "1, 2024-03 to 2024-03: too few flares have a region" in health.text()
+    assert health.warnings == []
 
 
 def test_unreachable_stale_and_regionless_are_told_apart(store, replay, sun, fetch, set_clock):
