@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from flarepipe import times
 from flarepipe.forecast.schema import Status
 from flarepipe.settings import Settings
 
@@ -16,16 +17,23 @@ _MEANINGS = {
 
 def forecast_problems(forecast: pl.DataFrame) -> list[str]:
     """Why the full-disk forecast is a fallback. A Sun without regions is no fault."""
-    words = _disk(forecast)["status"][0].split("+")
+    status, time = _disk(forecast).select("status", "issue_time").row(0)
+    words = status.split("+")
     faults = [
         _MEANINGS.get(word, word) for word in words if word not in (Status.OK, Status.NO_REGIONS)
     ]
-    return [f"The full-disk forecast is a fallback: {' and '.join(faults)}."] if faults else []
+    subject = f"The full-disk forecast for {time:%F %H:%M} UTC"
+    return [f"{subject} was issued as a fallback: {' and '.join(faults)}."] if faults else []
 
 
 def flare_alerts(forecast: pl.DataFrame, settings: Settings) -> list[str]:
-    """The full-disk probabilities, over the longest horizon, that reach their set levels."""
+    """The full-disk probabilities, over the longest horizon, that reach their set levels.
+
+    There are none once its period has ended.
+    """
     row = _disk(forecast).sort("horizon_hours").row(-1, named=True)
+    if row["valid_end"] <= times.now():
+        return []
     levels = ("M", row["p_m"], settings.alert_p_m), ("X", row["p_x"], settings.alert_p_x)
     return [
         f"{'SYNTHETIC DATA: ' * row['synthetic']}{probability:.0%} chance of a flare of class "

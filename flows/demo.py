@@ -38,5 +38,7 @@ def run_demo(plan: DemoPlan) -> Issued:
             say(f"No model was trained, so the bundled one serves. {trained.message}")
         else:
             say(f"Trained model {trained.result().card.id}.")
-        runs = [daily(at, return_state=True).result() for at in issue_times]
-    return runs[-1]
+        for at in issue_times[:-1]:
+            with suppress(NotEnoughDataError):  # a short period starts after these
+                daily(at)
+        return daily(issue_times[-1], return_state=True).result()

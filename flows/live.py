@@ -10,6 +10,7 @@ from prefect.states import State
 
 from flarepipe import times
 from flarepipe.alerts import flare_alerts, forecast_problems
+from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.inputs import RECORD_DAYS
@@ -57,7 +58,10 @@ def daily(at: datetime | None = None) -> State:
     # Nobody watches a deployment's run, so it waits out a store that is briefly away.
     waits = long_waits(settings) if deployment.id else None
     work = partial(issue_forecast, store, settings, issue_time)
-    forecast = step("Forecast", work, retry_after=waits)
+    try:
+        forecast = step("Forecast", work, retry_after=waits)
+    except NotEnoughDataError as error:  # the failed fetches, if any, are the cause
+        raise NotEnoughDataError("\n".join([str(error), *problems, *warnings])) from None
     problems += forecast_problems(forecast)
     page = None
     with surviving(problems):
@@ -69,9 +73,17 @@ def daily(at: datetime | None = None) -> State:
     with surviving(problems):
         if problems:
             notify(settings, "degraded forecast", "\n".join(problems))
-        if raised := flare_alerts(forecast, settings):
-            notify(settings, "flare alert", "\n".join(raised))
+        _alert_once(store, settings, forecast)
     return finished(problems + warnings, Issued(forecast, page, problems, warnings))
+
+
+def _alert_once(store: Store, settings: Settings, forecast: pl.DataFrame) -> None:
+    """Noted only when sent, so that the repeat of a run that died before it still sends it."""
+    sent, name = store.state("alerts"), f"{forecast['issue_time'][0]:%Y%m%dT%H%M%SZ}.json"
+    raised = flare_alerts(forecast, settings)
+    if raised and settings.notify_block != "off" and sent.read(name, bytes) is None:
+        notify(settings, "flare alert", "\n".join(raised))
+        sent.write_json(name, raised)
 
 
 def _fetch(store: Store, settings: Settings, until: datetime) -> tuple[list[str], list[str]]:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flarepipe import times
+from flarepipe.console import notice
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.archive import keep_forecast, standing_forecast
 from flarepipe.forecast.inputs import gather
@@ -30,15 +31,20 @@ def issue_forecast(
 ) -> pl.DataFrame:
     """Forecast with the model in service and keep the result. A repeat returns the stored one.
 
-    Without ``publish_gaps``, a forecast that has no data at all is refused: kept, it would stand
-    in the way of a real one for the same time.
+    A forecast that has no data at all is refused: kept, it would stand in the way of a real one
+    for the same time. ``publish_gaps`` keeps a live one, so that readers see the outage.
     """
     at = issue_time(at)
     card = card_in_service(store, settings.flux_scale)
     if (standing := standing_forecast(store, at, card.id)) is not None:
+        notice(
+            f"The forecast for {at:%F %H:%M} UTC was already issued, and is never rewritten. For a "
+            f"fresh one, give --at another time, such as {times.now():%FT%H:%M:%S}. "
+            "`flarepipe backtest` recomputes a past one."
+        )
         return standing
     forecast = compute_forecast(store, card, at)
-    if not publish_gaps and forecast["p_m"].is_null().all():
+    if forecast["p_m"].is_null().all() and not (publish_gaps and forecast["mode"][0] == "live"):
         raise NotEnoughDataError(
             f"{store.home} has too few SHARP records and flares to forecast {at:%Y-%m-%d %H:%M} "
             f"UTC ({forecast['status'][0]}). "

@@ -183,14 +183,25 @@ def test_modes(store, monkeypatch):
         issue_forecast(store, Settings(), hours(1))
 
 
-def test_an_issued_forecast_stands(store):
+def test_a_hindcast_without_data_does_not_block_its_time(store):
+    with pytest.raises(NotEnoughDataError, match="too few SHARP records and flares"):
+        issue_forecast(store, Settings(), T0)
+    add_flares(store, ACTIVE)
+    assert issue_forecast(store, Settings(), T0)["p_m"][0] > 0
+
+
+def test_an_issued_forecast_stands_and_says_so(store, monkeypatch, capsys):
+    monkeypatch.setattr(times, "now", lambda: hours(0.5))
     with pytest.raises(NotEnoughDataError, match="too few SHARP records and flares"):
         issue_forecast(store, Settings(), T0, publish_gaps=False)
     first = issue_forecast(store, Settings(), T0)
     assert first["p_c"].is_null().all()
-    add_flares(store, ACTIVE)
+    add_flares(store, ACTIVE, covered=(-24 * 130, 0))
+    assert "already issued" not in capsys.readouterr().err
     assert issue_forecast(store, Settings(), T0).equals(first)
+    assert "already issued" in capsys.readouterr().err
     assert read_forecasts(store).equals(first)
+    assert issue_forecast(store, Settings(), hours(0.5))["p_m"][0] > 0
 
 
 @pytest.mark.parametrize("with_reports", [False, True])
