@@ -8,8 +8,10 @@ from uuid import UUID
 import yaml
 from prefect import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, StateType
 from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.events import emit_event
 from prefect.events.actions import ChangeFlowRunState, SendNotification
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.exceptions import ObjectNotFound
@@ -19,6 +21,7 @@ from prefect.settings import get_current_settings
 from prefect.utilities.asyncutils import run_coro_as_sync
 from prefect.workers.process import ProcessWorker
 
+from flarepipe import times
 from flarepipe.errors import InputError
 from flarepipe.settings import Settings
 from flarepipe.store import Store
@@ -28,9 +31,11 @@ from .steps import check_server
 
 CPU_POOL, GPU_POOL = "flarepipe-cpu", "flarepipe-gpu"
 HEARTBEAT_SECONDS = 30
+#: Also what a run may take to start, which is usually seconds.
 LONGEST_SILENCE = timedelta(minutes=5)
 _TAG = "flarepipe"
 _REAPER = "flarepipe: mark silent runs as crashed"
+_SIGNS_OF_LIFE = "Pending", "Submitting", "InfrastructurePending", "Running", "heartbeat", "watched"
 
 
 def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> list[str]:
@@ -52,6 +57,7 @@ def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> lis
         deployment = _deployment(entry, environment)
         deployment.apply()
         names.append(deployment.full_name)
+    _watch_unfinished_runs()
     return names
 
 
@@ -91,9 +97,9 @@ def _deployment(entry: dict[str, Any], environment: dict[str, str]) -> RunnerDep
 
 
 def _reap_silent_runs(block_id: UUID | None) -> None:
-    """A run whose host died stays Running, and would hold its pool's only slot for ever."""
+    """A run whose worker died stays Pending or Running, and would hold its slot for ever."""
     trigger = EventTrigger(
-        after={"prefect.flow-run.heartbeat"},
+        after={f"prefect.flow-run.{sign}" for sign in _SIGNS_OF_LIFE},
         expect={"prefect.flow-run.*"},
         match={"prefect.resource.id": "prefect.flow-run.*"},
         match_related={"prefect.resource.id": f"prefect.tag.{_TAG}"},
@@ -101,7 +107,7 @@ def _reap_silent_runs(block_id: UUID | None) -> None:
         posture=Posture.Proactive,
         within=LONGEST_SILENCE,
     )
-    why = "Its heartbeats stopped."
+    why = "It did not start, or its heartbeats stopped."
     actions: list[Any] = [
         ChangeFlowRunState(name="Crashed", state=StateType.CRASHED, message=why, force=False)
     ]
@@ -112,6 +118,26 @@ def _reap_silent_runs(block_id: UUID | None) -> None:
         for earlier in client.read_automations_by_name(_REAPER):
             client.delete_automation(earlier.id)
         client.create_automation(AutomationCore(name=_REAPER, trigger=trigger, actions=actions))
+
+
+def _watch_unfinished_runs() -> None:
+    """The reaper has just been replaced, and knows nothing of the runs from before."""
+    unfinished = FlowRunFilter.model_validate(
+        {"tags": {"all_": [_TAG]}, "state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+    )
+    # Dated before the query, so that the end of a run that finishes meanwhile counts as later.
+    asked = times.now()
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=unfinished):
+            emit_event(
+                "prefect.flow-run.watched",
+                {"prefect.resource.id": f"prefect.flow-run.{run.id}"},
+                occurred=asked,
+                related=[
+                    {"prefect.resource.id": f"prefect.{role}.{name}", "prefect.resource.role": role}
+                    for role, name in (("tag", _TAG), ("flow", run.flow_id))
+                ],
+            )
 
 
 def _notify_block_id(settings: Settings) -> UUID | None:

@@ -11,6 +11,7 @@ import pytest
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, LogFilter
 from prefect.client.schemas.schedules import IntervalSchedule
+from prefect.states import Pending, Submitting
 
 from flarepipe import times
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
@@ -147,6 +148,31 @@ def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
     assert ended(prefect, following).state.name == "Completed"
     (notification,) = notifications
     assert "backfill crashed" in notification
+
+
+@pytest.mark.slow
+def test_runs_that_never_start_are_reported_and_free_their_slots(
+    store, prefect, notifications, monkeypatch
+):
+    monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=20))
+
+    def abandon(flow):
+        run = start(prefect, flow)
+        for state in Pending(), Submitting():
+            assert prefect.set_flow_run_state(run.id, state).state.is_pending()
+        return run
+
+    deploy(store, Settings())
+    before_restart = abandon("ingest")
+    time.sleep(3)  # for its events to reach the reaper that is then replaced
+    deploy(store, Settings())
+    unschedule(prefect)
+    for run in before_restart, abandon("dataset"):
+        assert ended(prefect, run).state.is_crashed()
+    limit = prefect.read_deployment_by_name("ingest/flarepipe").global_concurrency_limit
+    assert limit.active_slots == 0
+    wait_for(lambda: len(notifications) == 2)
+    assert "ingest crashed" in str(notifications) and "dataset crashed" in str(notifications)
 
 
 @pytest.mark.slow
