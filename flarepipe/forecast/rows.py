@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe import times
-from flarepipe.forecast.inputs import Inputs
+from flarepipe.forecast.inputs import SIZEABLE_FLUX, Inputs
 from flarepipe.forecast.schema import PROBABILITIES, SCHEMA, Status
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Prediction
@@ -102,7 +102,11 @@ def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
     )
     last = np.zeros((inputs.regions.height, len(card.spec.parameters)), np.float32)
     last[inputs.has_window] = inputs.windows[:, :, -1]
-    cautions = [(~NUMBERED, "unnumbered"), (pl.col("by_position"), "numbered_by_position")]
+    cautions = [
+        (~NUMBERED, "unnumbered"),
+        (~NUMBERED & (pl.col("flux") < SIZEABLE_FLUX), "small"),
+        (pl.col("by_position"), "numbered_by_position"),
+    ]
     for name, values in zip(card.spec.parameters, last.T, strict=True):
         low, high = card.ranges[name]
         tests = {"missing": np.isnan(values), "below": values < low, "above": values > high}

@@ -28,7 +28,7 @@ class Marker:
     x: float
     y: float
     radius: float
-    #: The text and its centre; None for an unnumbered patch of the lowest risk.
+    #: The text and its centre; None for a minor patch.
     label: tuple[str, float, float] | None
 
 
@@ -40,7 +40,7 @@ def risk_level(probability: float | None) -> str:
 
 def is_minor(region: Region) -> bool:
     """Live data has many small patches without a number, which would bury the others."""
-    return not region.numbers and risk_level(region.row["p_m"]) in ("0", "unknown")
+    return "small" in region.row["flags"] and risk_level(region.row["p_m"]) in ("0", "unknown")
 
 
 def project(latitude: float, longitude: float) -> tuple[float, float]:

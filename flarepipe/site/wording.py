@@ -55,7 +55,7 @@ def cautions(flags: list[str]) -> list[str]:
     named: dict[str, list[str]] = {}
     for flag in flags:
         kind, _, parameter = flag.partition(":")
-        if kind != "unnumbered":  # the region's name says so
+        if kind not in ("unnumbered", "small"):  # the region's name and place say so
             named.setdefault(_FLAGS.get(kind, kind), []).append(parameter)
     return [f"{', '.join(names)} {meaning}".strip() for meaning, names in named.items()]
 

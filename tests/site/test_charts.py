@@ -1,11 +1,16 @@
 import re
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
+from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.schema import Status
-from flarepipe.site import charts, wording
+from flarepipe.sharp.records import write_records
+from flarepipe.site import charts, publish, wording
+from tests.making import T0, patch
 
 # Linear RGB as dichromats see it (Machado, Oliveira and Fernandes 2009, severity 1).
 VISIONS = {
@@ -47,3 +52,12 @@ def test_classes_are_named_from_fluxes(flux, name):
 def test_every_status_has_words():
     assert wording.reasons(Status.OK) == ""
     assert all(" " in wording.reasons(status) for status in Status if status != Status.OK)
+
+
+def test_only_small_patches_without_a_forecast_are_folded_away(store, settings):
+    young = patch(2, -6, 0, numbers=[], size=8), patch(3, -6, 0, numbers=[], size=0.05)
+    write_records(store, "nrt", pl.concat([patch(1, -40, 0, size=30), *young]))
+    assert issue_forecast(store, settings, T0).filter(harpnum=2)["p_m"].is_null().all()
+    shown, _, folded = Path(publish(store, settings)).read_text().partition("<summary>Small")
+    assert '<tr data-region="HARP 2"' in shown and ">HARP 2</text>" in shown
+    assert '<tr data-region="HARP 3"' in folded and ">HARP 3</text>" not in shown
