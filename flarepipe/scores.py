@@ -5,6 +5,7 @@ calling a metrics library once per resample would take minutes; the tests hold t
 scikit-learn's. Definitions follow Wilks, Statistical Methods in the Atmospheric Sciences.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 BLOCK_DAYS = 14
 MIN_BLOCKS = 4
 RESAMPLES = 1000
+_RESAMPLES_AT_ONCE = 50
 RELIABILITY_EDGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -51,8 +53,16 @@ class Bootstrap:
 
     def binned_sums(self, values: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
         """Like ``sums``, with a column for each of ``count`` bins."""
+        return np.vstack(list(self.binned_chunks(values, bins, count)))
+
+    def binned_chunks(
+        self, values: np.ndarray, bins: np.ndarray, count: int
+    ) -> Iterator[np.ndarray]:
+        """``binned_sums``, a few rows at a time, for when there are thousands of bins."""
         table = np.bincount(self._block * count + bins, values, self._count * count)
-        return self._weights @ table.reshape(self._count, count)
+        table = table.reshape(self._count, count)
+        for first in range(0, len(self._weights), _RESAMPLES_AT_ONCE):
+            yield self._weights[first : first + _RESAMPLES_AT_ONCE] @ table
 
 
 def estimate(draws: np.ndarray, *, confidence: float = 0.95) -> Estimate:
@@ -80,9 +90,20 @@ def ranking_scores(
     levels = np.unique(-forecast[observed == 1])
     count = len(levels) + 1
     at_or_above, above = (np.searchsorted(levels, -forecast, side) for side in ("left", "right"))
-    hits = bootstrap.binned_sums(observed, at_or_above, count)
-    alarms = bootstrap.binned_sums(1 - observed, at_or_above, count).cumsum(axis=1)
-    alarms_above = bootstrap.binned_sums(1 - observed, above, count).cumsum(axis=1)
+    chunks = map(
+        _ranking,
+        bootstrap.binned_chunks(observed, at_or_above, count),
+        bootstrap.binned_chunks(1 - observed, at_or_above, count),
+        bootstrap.binned_chunks(1 - observed, above, count),
+    )
+    area, precision = np.hstack(list(chunks))
+    return area, precision
+
+
+def _ranking(
+    hits: np.ndarray, alarms: np.ndarray, alarms_above: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    alarms, alarms_above = alarms.cumsum(axis=1), alarms_above.cumsum(axis=1)
     events, quiet, found = hits.sum(axis=1), alarms[:, -1], hits.cumsum(axis=1)
     outranked = (hits * (alarms + alarms_above)).sum(axis=1) / 2  # a tie counts half
     precision = found / np.maximum(found + alarms, 1)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,7 +28,7 @@ def test_scores_equal_scikit_learns_on_the_sample_and_on_a_resample(seed):
         ]
     )
     drawn = np.array([bootstrap.means(blocks == b) * bootstrap.sums(blocks >= 0) for b in range(8)])
-    for draw in 0, 1:
+    for draw in 0, 1, scores.RESAMPLES:
         weights = {"sample_weight": (drawn[:, draw] / np.bincount(blocks))[blocks]}
         theirs = [
             metrics.r2_score(observed, forecast, **weights),
@@ -36,6 +38,18 @@ def test_scores_equal_scikit_learns_on_the_sample_and_on_a_resample(seed):
             metrics.cohen_kappa_score(observed, yes, **weights),
         ]
         np.testing.assert_allclose(ours[:, draw], theirs)
+
+
+def test_ranking_many_events_does_not_hold_every_resample_at_once():
+    events = 5000
+    forecast, observed = np.linspace(0, 1, 2 * events), np.tile([0.0, 1.0], events)
+    bootstrap = scores.Bootstrap(np.arange(2 * events) // 1000)
+    tracemalloc.start()
+    try:
+        scores.ranking_scores(forecast, observed, bootstrap)
+        assert tracemalloc.get_traced_memory()[1] < 8 * events * scores.RESAMPLES
+    finally:
+        tracemalloc.stop()
 
 
 def test_repeating_rows_within_their_blocks_does_not_narrow_an_interval():
