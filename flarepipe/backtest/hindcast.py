@@ -33,7 +33,8 @@ def backtest(
         raise InputError(
             f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
             f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later "
-            f"one, or run `flarepipe train --until {start:%Y-%m-%d} --promote`."
+            f"one, or run `flarepipe train --until {start:%Y-%m-%d}` and give the new model's "
+            "id to `flarepipe backtest --model ID`."
         )
     forecasts = hindcast(store, card, issue_times)
     if forecasts["p_m"].null_count() == forecasts.height:

@@ -60,7 +60,7 @@ def test_outcomes_and_persistence(store):
 def test_periods_that_cannot_be_tested_are_refused(store):
     card = bundled_card()
     for start in card.train_end - DAY, card.train_start - 2 * DAY:
-        with pytest.raises(InputError, match="was trained on"):
+        with pytest.raises(InputError, match=r"was trained on.*--until [\d-]+` .*--model ID"):
             backtest(store, card, start, start + 3 * DAY, every=DAY)
     with pytest.raises(InputError, match="limit is 200,000"):
         backtest(store, card, T0, T0 + 9000 * DAY, every=DAY / 24)
