@@ -14,7 +14,7 @@ from flarepipe.errors import FlarepipeError
 from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.health import read_health
 from flarepipe.flares.regions import read_swpc_regions
-from flarepipe.forecast.archive import latest_forecast, read_forecasts
+from flarepipe.forecast.archive import latest_forecast, read_forecasts, stray_files
 from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.schema import Status
 from flarepipe.model.history import HISTORY_DAYS
@@ -242,5 +242,7 @@ def _site(health: Health, store: Store, issued: datetime) -> None:
 
 
 def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None:
-    """The page shows a week of them, and cannot be written while one is damaged."""
+    for name in stray_files(store):
+        health.warnings.append(f"{store.forecasts.location(name)} is no issued forecast. Move it.")
+    # The page shows a week of them, and cannot be written while one is damaged.
     read_forecasts(store, health.checked_at - timedelta(days=7) - OVERDUE_AFTER)

@@ -78,6 +78,12 @@ def test_what_would_stop_the_next_forecast_or_page_is_a_problem(store, running):
     assert f"{WEIGHTS} is damaged" in weights and f"{yesterday} is damaged" in forecast
 
 
+def test_a_stray_file_among_the_forecasts_is_named_and_stops_nothing(store, replay, running):
+    store.forecasts.write_frame("2014.parquet", pl.DataFrame({"a": [1]}))
+    publish(store, replay.settings())
+    assert running().healthy and "forecasts/2014.parquet is no issued forecast" in running().text()
+
+
 def test_a_page_that_is_old_or_gone_is_a_problem(store, replay, running, set_clock):
     set_clock(NOW + timedelta(hours=1))
     issue_forecast(store, replay.settings())

@@ -1,5 +1,6 @@
 """Issued forecasts: a file per issue, written once."""
 
+import re
 from datetime import datetime
 
 import polars as pl
@@ -8,6 +9,8 @@ from flarepipe import times
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.store import Store
 
+_NAME = re.compile(r"\d{8}T\d{6}Z_[\w.-]+\.parquet")
+
 
 def _stem(time: datetime) -> str:
     return f"{time:%Y%m%dT%H%M%SZ}"
@@ -15,8 +18,13 @@ def _stem(time: datetime) -> str:
 
 def issued_files(store: Store) -> dict[str, datetime]:
     """Each forecast's file name and issue time, oldest first."""
-    names = store.forecasts.files(".parquet")
+    names = filter(_NAME.fullmatch, store.forecasts.files())
     return {name: times.as_utc(name.partition("_")[0]) for name in names}
+
+
+def stray_files(store: Store) -> list[str]:
+    """Parquet files that are no forecast. flarepipe passes them over, but a glob would not."""
+    return [name for name in store.forecasts.files(".parquet") if not _NAME.fullmatch(name)]
 
 
 def read_forecasts(
