@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FLAREPIPE_",
         env_file=".env",
+        env_file_encoding="utf-8",
         env_ignore_empty=True,
         extra="ignore",
         frozen=True,
@@ -75,6 +76,8 @@ class Settings(BaseSettings):
 def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**overrides)
+    except UnicodeDecodeError:
+        raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError as error:
         # The value itself is left out: a URL may hold a credential.
         faults = (

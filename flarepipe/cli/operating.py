@@ -38,7 +38,9 @@ def demo(
 ) -> None:
     """The whole pipeline offline, with a store of its own in ./flarepipe-demo."""
     from flarepipe.replay.demo import plan_demo
+    from flarepipe.settings import load_settings
 
+    load_settings()  # before Prefect, which also reads .env, fails on it with a traceback
     plan = plan_demo(archive, start, end)
     _start_prefect()
     from flarepipe.flows.demo import run_demo
