@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from flarepipe.cli.common import open_store, time_option
+from flarepipe.errors import NotEnoughDataError
 
 app = typer.Typer()
 
@@ -14,9 +15,14 @@ app = typer.Typer()
 def verify() -> None:
     """Score past forecasts against the flares that followed."""
     from flarepipe import console, verification
+    from flarepipe.forecast.archive import issued_files
     from flarepipe.verification.record import print_records, track_records
 
     store, settings = open_store()
+    if not issued_files(store):
+        raise NotEnoughDataError(
+            f"{store.home} has no forecast to verify. `flarepipe run` issues today's."
+        )
     changed = verification.verify(store, settings)
     console.say(f"{changed:,} outcomes are new or revised in {store.verification.location()}")
     print_records(track_records(verification.read_verified(store)))

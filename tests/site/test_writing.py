@@ -97,8 +97,9 @@ def test_the_commands_leave_results_that_duckdb_reads(issued, set_clock, now):
     assert result.stdout == f"Page: {issued.site.location('index.html')}\n"
 
 
-def test_publishing_an_empty_store_is_one_message_and_creates_nothing(store):
-    result = flarepipe("publish")
-    message = f"Error: {store.home} has no forecast to publish. `flarepipe run` issues today's.\n"
+@pytest.mark.parametrize("verb", ["publish", "verify"])
+def test_an_empty_store_is_one_message_and_creates_nothing(store, verb):
+    result = flarepipe(verb)
+    message = f"Error: {store.home} has no forecast to {verb}. `flarepipe run` issues today's.\n"
     assert (result.returncode, result.stderr) == (1, message)
     assert not Path(store.home).exists()
