@@ -4,8 +4,10 @@ import os
 from contextlib import suppress
 from datetime import timedelta
 
+from flarepipe.alerts import forecast_problems
 from flarepipe.console import say
 from flarepipe.errors import NotEnoughDataError
+from flarepipe.forecast.schema import Status
 from flarepipe.replay import Replay
 from flarepipe.replay.demo import DemoPlan
 from flarepipe.store import Store
@@ -41,4 +43,10 @@ def run_demo(plan: DemoPlan) -> Issued:
         for at in issue_times[:-1]:
             with suppress(NotEnoughDataError):  # a short period starts after these
                 daily(at)
-        return daily(issue_times[-1], return_state=True).result()
+        issued: Issued = daily(issue_times[-1], return_state=True).result()
+    # Under five weeks of flares is all that a short period has, and no fault of the run.
+    if issued.forecast["status"][0] == Status.SHORT_FLARE_HISTORY:
+        (short,) = forecast_problems(issued.forecast)
+        issued.problems.remove(short)
+        issued.warnings.append(short)
+    return issued

@@ -29,6 +29,15 @@ def test_the_demo_goes_from_fetch_to_page_in_a_store_of_its_own(store):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("prefect")
+def test_the_short_flare_history_of_a_short_demo_is_only_a_warning():
+    result = flarepipe("demo", "--start", "2024-01-01", "--end", "2024-01-08")
+    assert result.returncode == 0, result.stderr
+    assert "short_flare_history" in result.stdout
+    assert "Warning: The full-disk forecast" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prefect")
 def test_the_demo_command_can_be_run_twice():
     first, second = flarepipe("demo"), flarepipe("demo")
     assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
