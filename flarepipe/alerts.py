@@ -4,26 +4,16 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.forecast.schema import Status
+from flarepipe.forecast.table import reasons
 from flarepipe.settings import Settings
-
-_MEANINGS = {
-    Status.STALE: "the SHARP records are stale",
-    Status.NO_SHARP_DATA: "there are no recent SHARP records",
-    Status.TOO_FEW_RECORDS: "the regions have too few good records",
-    Status.NO_FLARE_HISTORY: "the recent flares are unknown",
-    Status.SHORT_FLARE_HISTORY: "the recent flare history has gaps",
-}
 
 
 def forecast_problems(forecast: pl.DataFrame) -> list[str]:
     """Why the full-disk forecast is a fallback. A Sun without regions is no fault."""
     status, time = _disk(forecast).select("status", "issue_time").row(0)
-    words = status.split("+")
-    faults = [
-        _MEANINGS.get(word, word) for word in words if word not in (Status.OK, Status.NO_REGIONS)
-    ]
-    subject = f"The full-disk forecast for {time:%F %H:%M} UTC"
-    return [f"{subject} was issued as a fallback: {' and '.join(faults)}."] if faults else []
+    if status in (Status.OK, Status.NO_REGIONS):
+        return []
+    return [f"The full-disk forecast for {time:%F %H:%M} UTC was a fallback: {reasons(status)}."]
 
 
 def flare_alerts(forecast: pl.DataFrame, settings: Settings) -> list[str]:

@@ -1,10 +1,28 @@
-"""A forecast as a table for a terminal or a log."""
+"""A forecast's values in words, and as a table for a terminal or a log."""
+
+from datetime import timedelta
 
 import polars as pl
 
 from flarepipe import console
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
-from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.forecast.schema import PROBABILITIES, STALE_AFTER, Status
+
+_STATUSES: dict[str, str] = {
+    Status.LIMB: "too near the limb to measure",
+    Status.MISSING_PARAMETERS: "too many magnetic parameters missing",
+    Status.TOO_FEW_RECORDS: "too few good magnetic records",
+    Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
+    Status.NO_SHARP_DATA: "no magnetic data",
+    Status.NO_REGIONS: "no numbered regions on the disk",
+    Status.NO_FLARE_HISTORY: "recent flares unknown",
+    Status.SHORT_FLARE_HISTORY: "flare history incomplete",
+}
+
+
+def reasons(status: str) -> str:
+    """Why a row is a fallback; empty if it is none."""
+    return ", ".join(_STATUSES.get(word, word) for word in status.split("+") if word != Status.OK)
 
 
 def percent(probability: float | None) -> str:

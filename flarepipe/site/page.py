@@ -15,7 +15,7 @@ from flarepipe.errors import InputError
 from flarepipe.flares.classes import LETTER_FLUX, SCALE_CHANGE
 from flarepipe.flares.health import ServiceHealth, read_health
 from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
-from flarepipe.forecast.table import percent, position
+from flarepipe.forecast.table import percent, position, reasons
 from flarepipe.model.card import Card
 from flarepipe.model.registry import read_card
 from flarepipe.settings import Settings
@@ -42,7 +42,7 @@ _TEMPLATES.filters.update(
     utc=wording.utc,
     day_and_time=wording.day_and_time,
     duration=wording.duration,
-    reasons=wording.reasons,
+    reasons=reasons,
     factor=wording.factor,
     score=wording.score,
     goes_class=wording.goes_class,

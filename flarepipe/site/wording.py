@@ -1,9 +1,8 @@
-"""The page's words for statuses, flags, parameters and quantities."""
+"""The page's words for flags, parameters and quantities."""
 
 from datetime import datetime, timedelta
 
 from flarepipe.flares.classes import LETTER_FLUX
-from flarepipe.forecast.schema import STALE_AFTER, Status
 
 #: In the order in which the drivers are worked out: size first, since most others grow with it.
 FAMILIES = {
@@ -28,27 +27,12 @@ MODES = {
     "hindcast": "Hindcast: made afterwards from what had been observed by then, not issued live.",
     "in_sample": "In sample: the model was trained on this time, so this is no test of its skill.",
 }
-_STATUSES: dict[str, str] = {
-    Status.LIMB: "too near the limb to measure",
-    Status.MISSING_PARAMETERS: "too many magnetic parameters missing",
-    Status.TOO_FEW_RECORDS: "too few good magnetic records",
-    Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
-    Status.NO_SHARP_DATA: "no magnetic data",
-    Status.NO_REGIONS: "no numbered regions on the disk",
-    Status.NO_FLARE_HISTORY: "recent flares unknown",
-    Status.SHORT_FLARE_HISTORY: "flare history incomplete",
-}
 _FLAGS = {
     "numbered_by_position": "number matched by position",
     "missing": "estimated",
     "above": "above the training range",
     "below": "below the training range",
 }
-
-
-def reasons(status: str) -> str:
-    """Why a row is a fallback; empty if it is none."""
-    return ", ".join(_STATUSES.get(word, word) for word in status.split("+") if word != Status.OK)
 
 
 def cautions(flags: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.schema import Status
+from flarepipe.forecast.table import reasons
 from flarepipe.sharp.records import write_records
 from flarepipe.site import charts, publish, wording
 from tests.making import T0, patch
@@ -50,8 +51,8 @@ def test_classes_are_named_from_fluxes(flux, name):
 
 
 def test_every_status_has_words():
-    assert wording.reasons(Status.OK) == ""
-    assert all(" " in wording.reasons(status) for status in Status if status != Status.OK)
+    assert reasons(Status.OK) == ""
+    assert all(" " in reasons(status) for status in Status if status != Status.OK)
 
 
 def test_only_small_patches_without_a_forecast_are_folded_away(store, settings):
