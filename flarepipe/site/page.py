@@ -26,7 +26,7 @@ from flarepipe.store import Store
 from flarepipe.verification import read_verified, record
 
 LEADING_REGIONS = 3
-RECORD_DAYS = 365
+TRACK_RECORD_DAYS = 365
 TIMELINE_DAYS = 60
 
 _SCRIPT = (files("flarepipe.site") / "templates" / "expiry.js").read_text("utf-8")
@@ -60,7 +60,7 @@ _TEMPLATES.globals.update(
     GAP=GAP,
     STALE_AFTER=STALE_AFTER,
     PAST_DAYS=PAST_DAYS,
-    RECORD_DAYS=RECORD_DAYS,
+    TRACK_RECORD_DAYS=TRACK_RECORD_DAYS,
     TIMELINE_DAYS=TIMELINE_DAYS,
     SYNTHETIC_NOTICE=SYNTHETIC_NOTICE,
     script=_SCRIPT,
@@ -80,7 +80,7 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
     evidence: list[Evidence | None] = [None] * len(leading)
     if card and leading:
         evidence = find_evidence(store, card, [region.row for region in leading])
-    verified = read_verified(store, time - timedelta(days=RECORD_DAYS), time)
+    verified = read_verified(store, time - timedelta(days=TRACK_RECORD_DAYS), time)
     verified = verified.filter(flux_scale=issue["flux_scale"], synthetic=issue["synthetic"])
     return _TEMPLATES.get_template("page.html").render(
         now=times.now(),
