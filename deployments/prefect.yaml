@@ -15,7 +15,7 @@ definitions:
 
 deployments:
   - name: flarepipe
-    description: Fetch new near-real-time records and flares.
+    description: Fetch new near-real-time records and flares, and restart a lost daily run.
     entrypoint: flarepipe.flows.live.ingest
     work_pool: *live
     schedules:

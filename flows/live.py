@@ -25,6 +25,7 @@ from flarepipe.store import Store
 from flarepipe.verification import verify
 
 from . import artifacts
+from .catch_up import repeat_lost_daily_runs
 from .notify import notify
 from .steps import finished, long_waits, open_store, pipeline, step, surviving
 
@@ -42,9 +43,12 @@ class Issued:
 
 @pipeline
 def ingest() -> State:
-    """Fetch new near-real-time records and flares."""
+    """Fetch new near-real-time records and flares, and restart a daily run that was lost."""
+    faults: list[str] = []
+    with surviving(faults):
+        repeat_lost_daily_runs()
     problems, warnings = _fetch(*open_store(), times.now())
-    return finished(problems + warnings)
+    return finished(faults + problems + warnings)
 
 
 @pipeline

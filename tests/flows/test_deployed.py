@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 import psutil
@@ -11,9 +11,10 @@ import pytest
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, LogFilter
 from prefect.client.schemas.schedules import IntervalSchedule
-from prefect.states import Pending, Submitting
+from prefect.states import Completed, Crashed, Pending, Scheduled, Submitting
 
 from flarepipe import times
+from flarepipe.flows.catch_up import MOST_REPEATS, repeat_lost_daily_runs
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 from flarepipe.flows.serve import prefect_command
 from flarepipe.forecast.archive import read_forecasts
@@ -33,9 +34,9 @@ def present(replay):
     return replay
 
 
-def start(client, flow, **parameters):
+def start(client, flow, state=None, **parameters):
     deployment = client.read_deployment_by_name(f"{flow}/flarepipe")
-    return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
+    return client.create_flow_run_from_deployment(deployment.id, parameters=parameters, state=state)
 
 
 def unschedule(client):
@@ -48,6 +49,27 @@ def unschedule(client):
 def ended(client, run):
     wait_for(lambda: client.read_flow_run(run.id).state.is_final())
     return client.read_flow_run(run.id)
+
+
+@contextmanager
+def serving(log, silence_seconds=300):
+    """`flarepipe serve` with its own server, and a client of that. It ends with SIGTERM."""
+    port = free_port()
+    program = (
+        "from flarepipe.flows import deploy; from flarepipe.cli import main;"
+        f"deploy.LONGEST_SILENCE = deploy.timedelta(seconds={silence_seconds}); main()"
+    )
+    command = [sys.executable, "-c", program, "serve", "--port", str(port)]
+    with (
+        log.open("w") as output,
+        psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT) as serve,
+    ):
+        try:
+            wait_for(lambda: "Serving" in log.read_text() or serve.poll() is not None)
+            with SyncPrefectClient(f"http://127.0.0.1:{port}/api") as client:
+                yield serve, client
+        finally:
+            serve.send_signal(signal.SIGTERM)
 
 
 def test_deploying_twice_leaves_one_set_of_pools_limits_and_schedules(store, prefect):
@@ -64,6 +86,56 @@ def test_deploying_twice_leaves_one_set_of_pools_limits_and_schedules(store, pre
     assert routes["retrain/flarepipe"] == (GPU_POOL, "default", ["0 6 * * 0"])
     assert prefect.read_work_pool(GPU_POOL).concurrency_limit == 1
     assert len(prefect.read_automations()) == 1
+
+
+def daily_runs(client):
+    daily = client.read_deployment_by_name("daily/flarepipe")
+    return client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [daily.id]}))
+
+
+def start_daily(client, due):
+    daily = client.read_deployment_by_name("daily/flarepipe")
+    return client.create_flow_run_from_deployment(daily.id, state=Scheduled(scheduled_time=due))
+
+
+@pytest.mark.parametrize(("end", "repeats"), [(Crashed, MOST_REPEATS), (Completed, 1)])
+def test_a_lost_daily_run_is_repeated_until_it_completes_or_too_often(store, prefect, end, repeats):
+    deploy(store, Settings())
+    unschedule(prefect)
+    due = times.now() - timedelta(hours=1)
+    for time_due in due - timedelta(days=1), due:
+        prefect.set_flow_run_state(start_daily(prefect, time_due).id, Crashed())
+    for _ in range(MOST_REPEATS + 2):
+        repeat_lost_daily_runs()
+        repeat_lost_daily_runs()  # while the repeat is still waiting
+        for run in daily_runs(prefect):
+            if run.state.is_scheduled() and run.expected_start_time == due:
+                prefect.set_flow_run_state(run.id, end())
+    dues = sorted(r.expected_start_time for r in daily_runs(prefect) if r.state.is_final())
+    prefect.delete_deployment(prefect.read_deployment_by_name("daily/flarepipe").id)
+    assert dues == [due - timedelta(days=1)] + [due] * (1 + repeats)
+
+
+@pytest.mark.slow
+def test_a_daily_run_cut_off_by_a_restart_of_serve_is_made_up_for(
+    store, present, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PREFECT_API_URL")
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
+    due = times.now().replace(minute=0, second=0, microsecond=0) - timedelta(hours=1)
+    present.faults = Faults(script=["silence"])
+    with serving(tmp_path / "first", silence_seconds=60) as (_, client):
+        unschedule(client)
+        lost, stuck = start_daily(client, due), start(client, "ingest", state=Pending())
+        wait_for(lambda: present.requests)
+    with serving(tmp_path / "second", silence_seconds=60) as (_, client):
+        unschedule(client)
+        assert ended(client, lost).state.is_crashed() and ended(client, stuck).state.is_crashed()
+        assert ended(client, start(client, "ingest")).state.name == "Completed"
+        (repeat,) = [run for run in daily_runs(client) if run.id != lost.id]
+        assert ended(client, repeat).state.name == "Completed"
+    assert read_forecasts(store).select("issue_time", "mode").unique().rows() == [(due, "live")]
 
 
 @pytest.mark.slow
@@ -184,23 +256,13 @@ def test_serve_runs_flows_with_the_settings_file_and_leaves_no_process(
     for name in *settings, "PREFECT_API_URL":
         monkeypatch.delenv(name)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
-    port, log = free_port(), tmp_path / "log"
-    command = [sys.executable, "-m", "flarepipe", "serve", "--port", str(port)]
-    with (
-        log.open("w") as output,
-        psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT) as serve,
-    ):
-        try:
-            wait_for(lambda: "Serving" in log.read_text() or serve.poll() is not None)
-            with SyncPrefectClient(f"http://127.0.0.1:{port}/api") as client:
-                retrain = client.read_deployment_by_name("retrain/flarepipe")
-                assert retrain.parameters == {"require_gpu": False}
-                assert ended(client, start(client, "ingest")).state.name == "Completed"
-                busy = start(client, "refresh")
-                wait_for(lambda: client.read_flow_run(busy.id).state.is_running())
-            descendants = serve.children(recursive=True)
-        finally:
-            serve.send_signal(signal.SIGTERM)
+    with serving(tmp_path / "log") as (serve, client):
+        retrain = client.read_deployment_by_name("retrain/flarepipe")
+        assert retrain.parameters == {"require_gpu": False}
+        assert ended(client, start(client, "ingest")).state.name == "Completed"
+        busy = start(client, "refresh")
+        wait_for(lambda: client.read_flow_run(busy.id).state.is_running())
+        descendants = serve.children(recursive=True)
     assert serve.returncode == 0
     assert len(descendants) > 3
     assert [p for p in descendants if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
