@@ -37,6 +37,8 @@ def serve(store: Store, settings: Settings, port: int) -> None:
             url = f"http://127.0.0.1:{port}/api"
             _check_free(port)
             os.environ["PREFECT_API_URL"] = url
+            # By default Prefect keeps every run, and ingest alone adds 17,500 a year.
+            os.environ.setdefault("PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED", "events,flow_runs")
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
             command = prefect_command("server", "start", "--host", "127.0.0.1", "--port", str(port))
             processes["server"] = stack.enter_context(command)

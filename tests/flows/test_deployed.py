@@ -259,6 +259,8 @@ def test_serve_runs_flows_with_the_settings_file_and_leaves_no_process(
     with serving(tmp_path / "log") as (serve, client):
         retrain = client.read_deployment_by_name("retrain/flarepipe")
         assert retrain.parameters == {"require_gpu": False}
+        services = client.request("GET", "/admin/settings").json()["server"]["services"]
+        assert "flow_runs" in services["db_vacuum"]["enabled"]
         assert ended(client, start(client, "ingest")).state.name == "Completed"
         busy = start(client, "refresh")
         wait_for(lambda: client.read_flow_run(busy.id).state.is_running())
