@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import timedelta
 
 from prefect import get_client
-from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
 from prefect.states import Scheduled
 
 from flarepipe import times
@@ -19,9 +19,11 @@ def repeat_lost_daily_runs() -> None:
         attempts = defaultdict(list)
         for run in client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": ["daily"]}}),
+            # By name, which leaves out the runs of a deployment that was deleted.
+            deployment_filter=DeploymentFilter.model_validate({"name": {"any_": ["flarepipe"]}}),
             flow_run_filter=FlowRunFilter.model_validate(recent),
         ):
-            # One that was given a time, or has no deployment, was started by a person.
+            # One that was given a time was started by a person.
             if run.deployment_id and not run.parameters.get("at"):
                 attempts[run.deployment_id, run.expected_start_time].append(run.state_type)
         for (deployment_id, due), states in attempts.items():
