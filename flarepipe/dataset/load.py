@@ -46,16 +46,22 @@ class Dataset:
 
     def split_by_time(self, boundary: date | str) -> tuple[Self, Self]:
         """Before and after a time, with no region or prediction window on both sides."""
+        self._require("harpnum", "obs_end")
         reach_hours = self.sheet.spec.reach_hours
         earlier, later = split_by_time(self.rows, as_utc(str(boundary)), reach_hours=reach_hours)
         return self.select(earlier), self.select(later)
 
     def split_by_region(self, *, test_share: float = 1 / 3, seed: int = 0) -> tuple[Self, Self]:
         """A random split that keeps each region whole."""
+        self._require("harpnum")
         if not 0 < test_share < 1:
             raise InputError(f"test_share is {test_share}, and must lie between 0 and 1.")
         train, test = split_by_region(self.rows, test_share=test_share, seed=seed)
         return self.select(train), self.select(test)
+
+    def _require(self, *columns: str) -> None:
+        if lacking := [name for name in columns if self.rows[name].has_nulls()]:
+            raise InputError(f"This split needs each window's {' and '.join(lacking)}.")
 
     def to_numpy(self, *, horizon_hours: int = 12) -> tuple[np.ndarray, np.ndarray]:
         """The labelled windows, and each label as an index into ``CLASSES``."""

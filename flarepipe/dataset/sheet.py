@@ -70,12 +70,14 @@ class DataSheet(BaseModel):
 
     def markdown(self) -> str:
         attribution = [[year, f"{share:.1%}"] for year, share in self.attributed_share.items()]
+        cutting = {"series", "observation_hours", "stride_hours", "lead_hours"}
+        settings = self.spec.model_dump(exclude=cutting if self.imported_from else None)
         sections = [
             f"# Dataset {self.name}",
             *([SYNTHETIC_NOTICE] if self.synthetic else []),
             f"{self.windows:,} windows; fingerprint `{self.fingerprint}`.",
             "## Settings",
-            markdown_table(["Setting", "Value"], self.spec.model_dump().items()),
+            markdown_table(["Setting", "Value"], settings.items()),
             "## Windows per class and year",
             markdown_table(["Horizon", "Year", *LABELS], self.label_rows()),
             "## Filled and dropped",

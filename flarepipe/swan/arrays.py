@@ -26,7 +26,7 @@ _NAMES = {
     "labels": ("y", "labels", "arr_1"),
     **{name: (name,) for name in ("parameters", "harpnum", "obs_end", "partition")},
 }
-_QUIET = ("Q", "FQ")
+_QUIET = ("Q", "FQ", "NF")
 
 
 def read_arrays(
@@ -36,7 +36,7 @@ def read_arrays(
         tables.check_file(path, MAX_ARRAY_BYTES)
         arrays = _map_arrays(path, Path(folder))
         values = arrays["values"]
-        _check_shape(values)
+        _check_shape(values, arrays.get("parameters"))
         parameters = _parameters(arrays.get("parameters"), values.shape[1])
         spec = imported_spec(parameters, values.shape[2], horizon_hours or HORIZON_HOURS)
         facts = _facts(arrays, classes)
@@ -74,17 +74,17 @@ def _map_arrays(path: Path, folder: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _check_shape(values: np.ndarray) -> None:
+def _check_shape(values: np.ndarray, names: np.ndarray | None) -> None:
     if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":
         raise InputError(
             "the values must be numbers, as instances × parameters × steps; "
             f"these are {values.dtype} of shape {values.shape}."
         )
     instances, parameters, steps = values.shape
-    if parameters == 60 and steps < 60:
+    if parameters > steps and (names is None or names.size == steps):
         raise InputError(
             f"the shape {values.shape} looks like instances × steps × parameters. "
-            "Save values.transpose(0, 2, 1)."
+            "Save values.transpose(0, 2, 1) or, if the shape is right, an array `parameters`."
         )
     if (
         instances > MAX_INSTANCES

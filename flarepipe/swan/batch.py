@@ -12,6 +12,8 @@ from flarepipe.sharp.records import UTC_TIME
 
 #: Values per batch, and so per stored file: 2,000 SWAN-SF instances.
 BATCH_VALUES = 2000 * 24 * 60
+#: Why an instance is skipped.
+COPY = "a copy of another"
 #: What a source may know of an instance. Only the class is required.
 FACTS = pl.Schema(
     {
@@ -36,6 +38,10 @@ class Batch:
     facts: pl.DataFrame
     #: Instances × parameters × steps, float32; what is missing is not finite.
     values: np.ndarray
+
+    def __post_init__(self) -> None:
+        if "USFLUX" in self.spec.parameters:  # a record of zeros is a gap, and no quiet region
+            self.values.transpose(0, 2, 1)[(self.values == 0).all(axis=1)] = np.nan
 
     def rows(self) -> pl.DataFrame:
         """The columns of a built dataset but the parameters, with the partition and the class."""

@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -10,23 +11,26 @@ from flarepipe.errors import InputError
 
 MAX_INSTANCE_BYTES = 1_000_000
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_PACKED_SUFFIXES = (*_TAR_SUFFIXES, ".zip", ".gz", ".bz2", ".xz", ".7z")
 _TAIL_BYTES = 1 << 20
 
 
-def instance_files(path: Path) -> Iterator[tuple[str, bytes]]:
+def instance_files(path: Path, skipped: Counter[str]) -> Iterator[tuple[str, bytes]]:
     """The full path and the content of each CSV file in or under ``path``."""
     path = path.absolute()
     if path.is_dir():
         for file in _walk(path):
             if _is_instance(file.name) or file.name.endswith(_TAR_SUFFIXES):
-                yield from instance_files(file)
+                yield from instance_files(file, skipped)
+            else:
+                _count_if_packed(file.name, skipped)
         return
     with tables.naming(path):
         if _is_instance(path.name):
             tables.check_file(path, MAX_INSTANCE_BYTES)
             yield path.as_posix(), path.read_bytes()
         elif path.stat() and path.is_file() and tarfile.is_tarfile(path):
-            yield from _members(path)
+            yield from _members(path, skipped)
         else:
             raise InputError("this is not a folder, a tar file, an instance or an .npz file.")
 
@@ -34,6 +38,11 @@ def instance_files(path: Path) -> Iterator[tuple[str, bytes]]:
 def _is_instance(name: str) -> bool:
     # macOS packs a hidden ._NAME beside each file.
     return name.lower().endswith(".csv") and not name.startswith(".")
+
+
+def _count_if_packed(name: str, skipped: Counter[str]) -> None:
+    if name.lower().endswith(_PACKED_SUFFIXES) and not name.startswith("."):
+        skipped[f"a {PurePosixPath(name).suffix} file, which must be unpacked first"] += 1
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -50,12 +59,13 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
 
 
-def _members(path: Path) -> Iterator[tuple[str, bytes]]:
+def _members(path: Path, skipped: Counter[str]) -> Iterator[tuple[str, bytes]]:
     """Members are read in memory, and never unpacked."""
     with tarfile.open(path) as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # tarfile keeps every header
             if member.isdir() or not _is_instance(PurePosixPath(member.name).name):
+                _count_if_packed(PurePosixPath(member.name).name, skipped)
                 continue
             if member.size > MAX_INSTANCE_BYTES:
                 raise InputError(f"{member.name} is over the limit of 1 MB for an instance.")

@@ -15,7 +15,7 @@ from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, write_sheet
 from flarepipe.errors import InputError
 from flarepipe.store import Folder, Store
 from flarepipe.swan.arrays import MAX_INSTANCES, read_arrays
-from flarepipe.swan.batch import Batch
+from flarepipe.swan.batch import COPY, Batch
 from flarepipe.swan.instances import read_instances
 
 _PART = "part-"
@@ -44,6 +44,7 @@ def import_instances(
     batches: Iterator[Batch]
     if arrays == paths:
         batches = chain.from_iterable(read_arrays(p, classes, horizon_hours) for p in paths)
+        batches = _without_copies(batches, skipped)
     elif arrays or classes:
         raise InputError("Import .npz files apart from SWAN-SF's; --classes is only for them.")
     else:
@@ -63,6 +64,20 @@ def import_instances(
                 )
             _publish(staged, folder, sheet)
     return sheet, [*notes, *(f"Skipped as {why}: {n:,}" for why, n in skipped.items())]
+
+
+def _without_copies(batches: Iterable[Batch], skipped: Counter[str]) -> Iterator[Batch]:
+    """An oversampled class would otherwise be on both sides of every split."""
+    seen: set[int] = set()
+    for batch in batches:
+        fresh = []
+        for digest in _digests(batch.facts.with_columns(partition=None), batch.values):
+            fresh.append(digest not in seen)
+            seen.add(digest)
+        if copies := fresh.count(False):
+            skipped[COPY] += copies
+        if any(fresh):
+            yield Batch(batch.spec, batch.facts.filter(fresh), batch.values[fresh])
 
 
 def _earlier_import(folder: Folder, name: str) -> str | None:
@@ -103,7 +118,8 @@ def _stage(batches: Iterable[Batch], staged: Folder, name: str) -> tuple[DataShe
         if rows.height:
             series = [pl.Series(*named) for named in zip(spec.parameters, values, strict=True)]
             staged.write_frame(f"{_PART}{number:05d}.parquet", rows.hstack(series))
-        content += _digest_sum(rows, values)
+        # A sum, so that the order of the files does not change the fingerprint.
+        content += sum(_digests(rows, values.transpose(1, 0, 2)))
         sheet.windows += rows.height
         sheet.records += len(kept) * spec.steps
         sheet.poor_records += int((~np.isfinite(batch.values)).all(axis=1).sum())
@@ -129,13 +145,11 @@ def _stage(batches: Iterable[Batch], staged: Folder, name: str) -> tuple[DataShe
     return sheet, _notes(sheet, tally)
 
 
-def _digest_sum(rows: pl.DataFrame, values: np.ndarray) -> int:
-    """A sum, so that the order of the files does not change the fingerprint."""
+def _digests(rows: pl.DataFrame, values: np.ndarray) -> Iterator[int]:
+    """One for each instance, of its values and what is known of it."""
     facts = rows.select("harpnum", pl.col("obs_end").dt.epoch("s"), "partition", "goes_class")
-    return sum(
-        int.from_bytes(hashlib.sha256(repr(row).encode() + values[:, index].tobytes()).digest())
-        for index, row in enumerate(facts.iter_rows())
-    )
+    for row, instance in zip(facts.iter_rows(), values, strict=True):
+        yield int.from_bytes(hashlib.sha256(repr(row).encode() + instance.tobytes()).digest())
 
 
 def _totals(tally: pl.DataFrame, column: str) -> dict:
@@ -147,7 +161,7 @@ def _notes(sheet: DataSheet, tally: pl.DataFrame) -> list[str]:
         return "; ".join(f"{key}: {count:,}" for key, count in counts.items())
 
     _, filled, _, dropped = sheet.losses()
-    notes = [filled]
+    notes = [f"Each has {len(sheet.spec.parameters)} parameters × {sheet.spec.steps} steps", filled]
     if partitions := _totals(tally.filter(kept=True), "partition"):
         notes.append(f"Instances by partition. {listed(partitions)}")
     if sheet.missing_parameter:

@@ -17,7 +17,7 @@ from flarepipe import tables
 from flarepipe.dataset.spec import SLOT_SECONDS
 from flarepipe.errors import InputError
 from flarepipe.parameters import ALL_PARAMETERS
-from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch, imported_spec
+from flarepipe.swan.batch import BATCH_VALUES, COPY, FACTS, Batch, imported_spec
 from flarepipe.swan.files import instance_files
 from flarepipe.swan.names import InstanceName, parse_name
 from flarepipe.times import as_utc
@@ -61,7 +61,7 @@ def _distinct(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Instance
     seen: dict[tuple[int, datetime], bytes] = {}
     for given in paths:
         found = False
-        for path, content in instance_files(given):
+        for path, content in instance_files(given, skipped):
             found = True
             with tables.naming(path):
                 instance = parse_instance(parse_name(path), content)
@@ -72,7 +72,7 @@ def _distinct(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Instance
                     seen[name.harpnum, name.end] = digest
                     yield instance
                 elif seen[name.harpnum, name.end] == digest:
-                    skipped["a copy of another"] += 1
+                    skipped[COPY] += 1
                 else:
                     raise InputError(
                         "another file has the same HARP and times, with a different label, "

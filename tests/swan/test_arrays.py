@@ -53,11 +53,12 @@ def test_numbered_labels_and_the_optional_arrays(store, tmp_path):
         ({"y": np.arange(4)}, None, "--classes X,M,BC,Q"),
         ({"y": np.array([0, 1, -1, 0])}, ["Q", "M"], "from 0 to 1"),
         ({}, ["Q", "M"], "classes already"),
-        ({"y": np.array(["X", "M", "NF", "Q"])}, None, "'NF' is not"),
+        ({"y": np.array(["X", "M", "FL", "Q"])}, None, "'FL' is not"),
         ({"y": LABELS[:3]}, None, "one for each of the 4"),
         ({"labels": LABELS}, None, "one array of labels"),
         ({"X": VALUES[0]}, None, "instances × parameters × steps"),
         ({"X": np.zeros((4, 60, 25))}, None, "transpose"),
+        ({"X": np.zeros((4, 40, 24))}, None, "transpose"),
         ({"X": VALUES[..., :5]}, None, "outside the limits"),
         ({"X": VALUES * np.nan}, None, "No instance has values"),
         ({"parameters": np.array(["A", "a", "B"])}, None, "3 different names"),
@@ -69,6 +70,29 @@ def test_a_mistake_is_named_and_nothing_is_stored(store, tmp_path, named, classe
     with pytest.raises(InputError, match=message):
         import_instances(store, [save(tmp_path, **named)], classes=classes)
     assert not Path(store.home).exists()
+
+
+def test_an_oversampled_class_keeps_one_copy_of_each_instance(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "BATCH_VALUES", 2 * VALUES[0].size)
+    drawn = [0, 0, 1, 2, 0, 0, 3]
+    _, notes = import_instances(store, [save(tmp_path, X=VALUES[drawn], y=LABELS[drawn])])
+    np.testing.assert_array_equal(load_dataset("swan-sf").values, VALUES)
+    assert notes[-1] == "Skipped as a copy of another: 3"
+
+
+def test_a_record_of_zeros_is_a_gap(store, tmp_path):
+    values = VALUES.copy()
+    values[0, :, -1] = 0
+    import_instances(store, [save(tmp_path, X=values, parameters=np.array(["USFLUX", "A", "B"]))])
+    np.testing.assert_array_equal(load_dataset("swan-sf").values[0, :, -1], VALUES[0, :, -2])
+
+
+def test_a_split_that_the_arrays_cannot_support_is_refused(store, tmp_path):
+    import_instances(store, [save(tmp_path)])
+    with pytest.raises(InputError, match="needs each window's harpnum"):
+        load_dataset("swan-sf").split_by_region()
+    with pytest.raises(InputError, match="harpnum and obs_end"):
+        load_dataset("swan-sf").split_by_time("2012-01-01")
 
 
 class Marker:

@@ -125,6 +125,14 @@ def test_gaps_are_filled_from_inside_and_thin_instances_are_counted(store, tmp_p
     assert notes[-1].endswith("By label, X: 1")
 
 
+def test_packed_files_that_are_not_opened_are_counted(store, tmp_path):
+    folder = write_folder(tmp_path / "swan", {name(): content(), "partition2.zip": b"PK"})
+    write_tar(folder / "all.tar", {"partition3.tar.gz": b""})
+    assert import_instances(store, [folder])[1][-2:] == [
+        f"Skipped as a {suffix} file, which must be unpacked first: 1" for suffix in (".gz", ".zip")
+    ]
+
+
 def test_a_copy_under_the_other_spelling_is_skipped(store, tmp_path):
     other = "lab[M]1.0@265_id[115]_st[2010-08-06T06:36:00]_et[2010-08-06T18:24:00].csv"
     folder = write_folder(tmp_path / "swan", {name(): content(), other: content()})
