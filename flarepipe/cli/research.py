@@ -36,7 +36,9 @@ def experiment(
         console.say(warning)
     for task in results.tasks:
         classes = ", ".join(results.population.class_names(task))
-        console.print_table(f"{TASK_TITLES[task]} task: {classes}", *accuracy_table(results, task))
+        tested = results.main.filter(task=task)["n_test"].min()
+        title = f"{TASK_TITLES[task]} task: {classes}; at least {tested!s} test windows"
+        console.print_table(title, *accuracy_table(results, task))
     console.say(f"Tables and figures: {out / 'summary.md'}")
 
 

@@ -74,8 +74,7 @@ def _accuracy(results: Results) -> Figure:
                 style = {"color": _COLOURS[place]}
                 panel.plot(seeds, [place] * len(seeds), "|", alpha=0.6, markersize=9, **style)
                 panel.errorbar(seeds.mean(), place, xerr=seeds.std(), fmt=_MARKERS[place], **style)
-            chance = 1 / len(results.population.class_names(task))
-            panel.axvline(chance, color="grey", linestyle=":")
+            panel.axvline(results.population.majority_share(task), color="grey", linestyle=":")
             panel.set_yticks(range(len(METHODS)), METHODS)
             panel.set_ylim(len(METHODS) - 0.5, -0.5)
             panel.set_xlabel(f"{TASK_TITLES[task]} accuracy")

@@ -30,7 +30,7 @@ def summary(results: Results) -> str:
         f"{sheet.spec.steps} steps. Labels look {population.horizon_hours} hours ahead, on the "
         f"{sheet.spec.flux_scale} scale. The dataset's fingerprint is `{sheet.fingerprint}`. "
         f"Scores are the mean ± the standard deviation over the seeds, of which there are "
-        f"{plan.seeds}, with two thirds of the sample to train.",
+        f"{plan.seeds}, with about two thirds of the sample to train.",
         *results.omissions,
         "![Accuracy by method and split](accuracy.png)",
     ]
@@ -81,18 +81,21 @@ def _per_class(results: Results, task: Task, split: Split) -> str:
 
 def _curves(results: Results) -> str:
     means = results.curves.group_by("split", "train_share", "method").agg(pl.mean("accuracy"))
+    shares = results.curves.group_by("split", "train_share").agg(pl.mean("n_train"))
+    windows = {(split, share): count for split, share, count in shares.rows()}
     accuracy = {(split, share, method): value for split, share, method, value in means.rows()}
     rows = [
         [
             SPLIT_TITLES[split],
             f"{share:.0%}",
+            f"{windows[split, share]:,.0f}",
             *(f"{accuracy[split, share, m]:.3f}" for m in METHODS),
         ]
         for split in results.splits
         for share in results.plan.curve_shares
         if (split, share, METHODS[0]) in accuracy
     ]
-    return markdown_table(["Split", "Share", *METHODS], rows)
+    return markdown_table(["Split", "Planned share", "Training windows", *METHODS], rows)
 
 
 def _cost(results: Results) -> str:

@@ -64,6 +64,11 @@ def plan_trials(store: Store, population: Population, plan: Plan) -> tuple[list[
         for name, n in population.counts.items()
         if name not in population.classes
     ]
+    if (per_class := population.per_class(plan)) < plan.windows_per_class / 2:
+        omissions.append(
+            f"The rarest class allows only {per_class} windows of each, where "
+            f"{plan.windows_per_class} were planned, so the scores are rough."
+        )
     tasks = [task for task in TASKS if len(population.class_names(task)) > 1]
     omissions += [f"The {t} task is left out: it has one class." for t in TASKS if t not in tasks]
     draws = [population.draw(plan, seed) for seed in range(plan.seeds)]

@@ -1,5 +1,6 @@
 """Drawing the balanced samples of a dataset, one per seed."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,11 @@ class Population:
     def class_names(self, task: Task) -> list[str]:
         taking_part = (k for k, name in CLASSES["multiclass"].items() if name in self.classes)
         return list(dict.fromkeys(CLASSES[task][label] for label in taking_part))
+
+    def majority_share(self, task: Task) -> float:
+        """The accuracy, on a balanced sample, of always giving one answer."""
+        merged = {name: CLASSES[task][label] for label, name in CLASSES["multiclass"].items()}
+        return max(Counter(merged[name] for name in self.classes).values()) / len(self.classes)
 
     def targets(self, task: Task, drawn: np.ndarray) -> np.ndarray:
         """Indices into ``class_names``."""

@@ -70,6 +70,7 @@ class Trial:
                 embedding=embedding,
                 cpu_seconds=time.process_time() - started,
             )
+        vars(self).pop("_rocket_features", None)  # 80 kB a window, and the caller keeps all trials
 
     def fit(self, method: str, targets: np.ndarray, fold: Fold) -> methods.Fitted:
         if method == "ROCKET":
