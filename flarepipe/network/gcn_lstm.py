@@ -125,7 +125,10 @@ class GcnLstm(nn.Module):
 
 
 def _last_hidden(lstm: nn.LSTM, sequence: Tensor) -> Tensor:
-    return lstm(sequence)[1][0][0]
+    # Autocast can run cuDNN's LSTM in float16 even when asked for bfloat16, and most of these
+    # gradients are too small for that.
+    with torch.autocast(sequence.device.type, enabled=False):
+        return lstm(sequence.to(next(lstm.parameters()).dtype))[1][0][0]
 
 
 class PaperClassifier(nn.Module):

@@ -75,3 +75,9 @@ def test_the_network_needs_only_torch_and_numpy():
     root = __file__.rpartition("tests")[0]
     result = subprocess.run([sys.executable, "-c", imports], capture_output=True, cwd=root)
     assert result.stdout.split() == [b"flarepipe"]
+
+
+def test_the_lstms_stay_in_float32_under_mixed_precision():
+    model = PaperClassifier(5)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert model.encoder(torch.randn(3, 5, 60)).dtype == torch.float32
