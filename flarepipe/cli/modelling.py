@@ -68,7 +68,7 @@ def train(
 ) -> None:
     """Train and register a model, and let the gate decide on it."""
     from flarepipe import console
-    from flarepipe.model.registry import serving_card
+    from flarepipe.model.registry import serving_id
     from flarepipe.training.train import train as run
 
     store, settings = open_store()
@@ -85,8 +85,9 @@ def train(
     for heading, value in result.card.facts():
         console.say(f"{heading}: {value}")
     _say_decision(result.decision)
-    if (serving := serving_card(store, settings.flux_scale)).id != result.card.id:
-        console.say(f"{serving.id} stays in service. `flarepipe models promote ID` overrides that.")
+    if serving_id(store, settings.flux_scale) != result.card.id:
+        since = "It has been withdrawn since. " * result.decision.promoted
+        console.say(f"{since}`flarepipe models promote {result.card.id}` puts it in service.")
 
 
 @models.callback(invoke_without_command=True)

@@ -28,8 +28,8 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
     for (scope, named, hours), rows in groups:
         series: Series = named or "definitive"
         then = later = rows if scope == "region" else None
-        if scope == "region" and series == "nrt":
-            later = rows.with_columns(noaa_ars=_numbers_in_hindsight(store, rows))
+        if scope == "region":
+            later = in_hindsight(store, rows, series)
         start = seconds(rows["valid_start"])
         before = start - int((GAP + timedelta(hours=hours)).total_seconds())
         found[rows["index"].to_numpy()] = np.hstack(
@@ -43,11 +43,14 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
     )
 
 
-def _numbers_in_hindsight(store: Store, rows: pl.DataFrame) -> pl.Series:
+def in_hindsight(store: Store, rows: pl.DataFrame, series: Series) -> pl.DataFrame:
+    """Region rows with the numbers that live patches gained soon after. For outcomes only."""
+    if series != "nrt":
+        return rows
     rows = rows.with_columns(cutoff=pl.col("issue_time") - GAP)
     first, last = rows.select(pl.min("cutoff"), last=pl.max("cutoff")).row(0)
     records = read_records(store, "nrt", first, last + NUMBERING_DELAY, columns=["noaa_ars"])
-    return eventual_numbers(rows, records, "cutoff")
+    return rows.with_columns(noaa_ars=eventual_numbers(rows, records, "cutoff"))
 
 
 def with_thresholds(forecasts: pl.DataFrame, card: Card) -> pl.DataFrame:

@@ -48,7 +48,7 @@ def held_back_scores(fitter: RegionFitter, trial: Predictor) -> list[HeldBackSco
 def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
     """How the newest live records of large regions compare with training's, at equal flux."""
     spec, months = examples.sheet.spec, list(stored_months(store, "nrt"))[-3:]
-    if not months or "USFLUX" not in spec.parameters:
+    if not months or spec.series == "nrt" or "USFLUX" not in spec.parameters:
         return {}
     span = times.month_bounds(months[0])[0], times.month_bounds(months[-1])[1]
     live = read_records(store, "nrt", *span, columns=record_columns(spec))

@@ -14,6 +14,7 @@ from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import outcome
 from flarepipe.dataset.splits import region_groups
 from flarepipe.forecast.inputs import gather_in_batches
+from flarepipe.forecast.outcomes import in_hindsight
 from flarepipe.forecast.schema import GAP
 from flarepipe.model.baselines import last_hour_means
 from flarepipe.model.card import Thresholds
@@ -23,6 +24,7 @@ from flarepipe.model.predictor import Predictor
 from flarepipe.model.scaling import Scaling
 from flarepipe.network.loop import Progress, fit
 from flarepipe.network.ordered import CLASSES, LEVELS, log_loss
+from flarepipe.parameters import SERIES
 from flarepipe.store import Store
 from flarepipe.training.examples import Examples, sample_of
 
@@ -143,12 +145,15 @@ def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str
         probabilities = predictor.predict_regions(inputs)
         features.append(disk_features(inputs, probabilities))
         riskiest.append(riskiest_region(inputs, probabilities))
-        rows = inputs.regions.filter(inputs.has_window)
-        start = seconds(rows["issue_time"])
-        region_forecasts.append(probabilities[inputs.has_window])
-        region_targets.append(
-            outcome(rows, catalogue, spec.series, start, spec.horizons_hours).exceeded
-        )
+        for series in SERIES:  # a forecast prefers live records, whatever the model was fitted to
+            chosen = inputs.has_window & inputs.regions["series"].eq_missing(series).to_numpy()
+            if chosen.any():
+                rows = in_hindsight(store, inputs.regions.filter(chosen), series)
+                start = seconds(rows["issue_time"])
+                region_forecasts.append(probabilities[chosen])
+                region_targets.append(
+                    outcome(rows, catalogue, series, start, spec.horizons_hours).exceeded
+                )
     targets = outcome(
         None, catalogue, spec.series, seconds(issue_times), spec.horizons_hours, LEVELS
     ).exceeded

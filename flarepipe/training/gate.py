@@ -32,7 +32,7 @@ def judge(store: Store, card: Card) -> Decision:
         promoted, reason = False, refusal
     elif (serving.spec.flux_scale, serving.synthetic) != (card.spec.flux_scale, card.synthetic):
         comparisons = _compare(store, card, None)
-        promoted, reason = True, "No model for this flux scale and data was in service."
+        promoted, reason = decide(card, None, comparisons)
     else:
         comparisons = _compare(store, card, serving)
         promoted, reason = decide(card, serving, comparisons)
@@ -46,10 +46,12 @@ def judge(store: Store, card: Card) -> Decision:
     )
 
 
-def decide(card: Card, serving: Card, comparisons: list[Comparison]) -> tuple[bool, str]:
+def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> tuple[bool, str]:
     for result in comparisons:
         if result.high < 0:
             return False, f"Worse than {result.rival} on held-back {result.flare_class}+ flares."
+    if serving is None:
+        return True, "No model for this flux scale and data was in service."
     if lost := sorted(set(serving.spec.horizons_hours) - set(card.spec.horizons_hours)):
         return False, f"It lacks the {lost[0]}-hour horizon that {serving.id} forecasts."
     junior = card.days < min(365, serving.days / 2) or (

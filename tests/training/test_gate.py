@@ -39,6 +39,11 @@ def test_the_rule(card, comparisons, promoted):
     assert decide(card, VETERAN, comparisons)[0] is promoted
 
 
+def test_a_first_model_need_only_not_be_worse_than_the_baseline():
+    assert decide(JUNIOR, None, compared(BASELINE, -2, 1))[0]
+    assert not decide(JUNIOR, None, compared(BASELINE, -2, -1))[0]
+
+
 def test_a_retrained_model_passes_although_the_last_one_saw_its_months_and_a_spoilt_one_fails(
     tmp_path,
 ):
