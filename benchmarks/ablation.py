@@ -65,6 +65,7 @@ def cross_validate(examples, configuration, epochs, folds):
                 predictor.logistic(last_hour),
             ]
         )
+    found[1] = np.where(np.isnan(found[1]), found[2], found[1])  # as in a backtest
     return found
 
 

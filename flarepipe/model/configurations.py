@@ -22,7 +22,7 @@ class Configuration:
     #: Calibrate the linear path on regions that it was not fitted to.
     calibrated: bool = False
     #: Divided by the number of flaring regions, which is the real size of the sample.
-    linear_penalty: float = 0.4
+    linear_penalty: float = 0.3
 
 
 SERVICE = Configuration(

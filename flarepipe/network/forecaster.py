@@ -9,6 +9,8 @@ from flarepipe.network.gcn_lstm import EncoderConfig, GcnLstm, SubWindows, cut_s
 from flarepipe.network.ordered import LEVELS, OrderedLinear, class_probabilities
 
 LAST_HOUR_STEPS = 5
+# In standard deviations. A live patch jumps when two merge, and that is no emerging flux.
+_LARGEST_CHANGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,10 @@ class ForecasterConfig:
 
 
 def summarise(windows: Tensor) -> Tensor:
-    """Each parameter's mean over the last hour, and its change across the window."""
-    quarter = max(windows.shape[2] // 4, 1)
-    change = windows[..., -quarter:].mean(2) - windows[..., :quarter].mean(2)
+    """Each parameter's mean over the last hour, and its last two hours less the four before."""
+    sixth = max(windows.shape[2] // 6, 1)
+    change = windows[..., -sixth:].mean(2) - windows[..., -3 * sixth : -sixth].mean(2)
+    change = change.clamp(-_LARGEST_CHANGE, _LARGEST_CHANGE)
     return torch.cat([windows[..., -LAST_HOUR_STEPS:].mean(2), change], 1)
 
 

@@ -80,7 +80,7 @@ class OrderedLinear(nn.Module):
         targets: Tensor,
         *,
         penalty: float,
-        stiffness: float = 30,
+        stiffness: float = 10,
         folds: Tensor | None = None,
     ) -> None:
         """Penalised maximum likelihood, calibrated on each of ``folds`` when it is left out.
