@@ -14,7 +14,7 @@ from flarepipe.errors import FlarepipeError
 from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.health import read_health
 from flarepipe.flares.regions import read_swpc_regions
-from flarepipe.forecast.archive import latest_forecast, read_forecasts, stray_files
+from flarepipe.forecast.archive import issued_files, latest_forecast, read_forecasts, stray_files
 from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.schema import Status
 from flarepipe.model.history import HISTORY_DAYS
@@ -28,8 +28,6 @@ from flarepipe.store import Store
 OVERDUE_AFTER = timedelta(hours=26)
 #: The definitive series is fetched weekly, so this is three refreshes missed.
 DEFINITIVE_OVERDUE_AFTER = timedelta(days=22)
-#: A daily run writes the page a little after the forecast.
-PUBLISHED_WITHIN = timedelta(minutes=15)
 DRIFT_PERIOD = timedelta(days=7)
 #: Shares of live values outside the training range: worth a look, and a sign of changed units.
 DRIFT_WARNING, DRIFT_PROBLEM = 0.1, 0.9
@@ -226,19 +224,17 @@ def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
         health.problems.append("The last forecast has expired.")
     else:
         health.problems += forecast_problems(forecast)
-        _site(health, store, row["issue_time"])
+        _site(health, store)
 
 
-def _site(health: Health, store: Store, issued: datetime) -> None:
+def _site(health: Health, store: Store) -> None:
     # The page is written last, so files for programs that are there are as new as it is.
     page = store.site.read("index.html", bytes)
+    current = (t for t in issued_files(store).values() if health.checked_at - t <= OVERDUE_AFTER)
     if page is None or not store.site.files().keys() >= {"latest.parquet", "latest.json"}:
         health.problems.append(f"{store.site.location()} lacks files. Run `flarepipe publish`.")
-    elif (
-        f"{issued:%F %H:%M} UTC</title>".encode() not in page
-        and health.checked_at - issued > PUBLISHED_WITHIN
-    ):
-        health.problems.append("The page does not show the last forecast. Run `flarepipe publish`.")
+    elif not any(f"{time:%F %H:%M} UTC</title>".encode() in page for time in current):
+        health.problems.append("The page shows an expired forecast. Run `flarepipe publish`.")
 
 
 def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None:

@@ -85,13 +85,13 @@ def test_a_stray_file_among_the_forecasts_is_named_and_stops_nothing(store, repl
 
 
 def test_a_page_that_is_old_or_gone_is_a_problem(store, replay, running, set_clock):
-    set_clock(NOW + timedelta(hours=1))
-    issue_forecast(store, replay.settings())
-    assert running().healthy  # the run may be about to publish
     set_clock(NOW + timedelta(hours=2))
-    assert "The page does not show the last forecast" in running().text()
+    issue_forecast(store, replay.settings())
+    assert running().healthy  # a forecast by hand need not be published
+    set_clock(NOW + timedelta(hours=27))
+    assert "The page shows an expired forecast" in running().text()
     publish(store, replay.settings())
-    assert running().healthy
+    assert "The page" not in running().text()
     shutil.rmtree(store.site.location())
     assert "site lacks files" in running().text()
 
