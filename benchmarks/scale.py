@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from datetime import timedelta
 from pathlib import Path
+from statistics import median
 
 from benchmarks.measuring import in_own_process, print_markdown, start_clean_parent
 
@@ -12,11 +13,9 @@ def measure(archive, folder, copies):
     import polars as pl
 
     from benchmarks import stages
-    from flarepipe import times
     from flarepipe.dataset.sheet import read_sheet
     from flarepipe.flares.importing import import_flares
     from flarepipe.flares.lists import ListOptions
-    from flarepipe.replay import Replay, synthetic_sun
     from flarepipe.store import Store
 
     home, files = str(folder / f"store-{copies}"), []
@@ -31,17 +30,24 @@ def measure(archive, folder, copies):
     found["A training epoch"] = in_own_process(stages.training_epoch, home)
     sheet = read_sheet(Store(home), "default")
     tensors_mb = sheet.windows * len(sheet.spec.parameters) * sheet.spec.steps * 4 / 2**20
+    return found, tensors_mb
 
-    today = times.floor_day(times.now())
+
+def daily_runs(folder, homes, days=5):
+    """Each store's median run. They take turns, so that both meet the machine in the same state."""
+    from benchmarks import stages
+    from flarepipe import times
+    from flarepipe.replay import Replay, synthetic_sun
+
+    today, timings = times.floor_day(times.now()), {home: [] for home in homes}
     with Replay(synthetic_sun(start=today - timedelta(days=130), days=131), times.now()) as replay:
         environment = replay.environment | {"PREFECT_HOME": str(folder / "prefect")}
-        daily = [
-            stages.command(
-                home, "run", "--at", f"{today - timedelta(days=back)}", repeats=1, **environment
-            )
-            for back in (2, 1, 0)
-        ]
-    return found, tensors_mb, min(daily[1:])
+        for back in range(days, -1, -1):
+            for home in homes:
+                arguments = "run", "--at", f"{today - timedelta(days=back)}"
+                timings[home].append(stages.command(home, *arguments, repeats=1, **environment))
+    # The first run of each fetches four months of flares.
+    return [median(seconds[1:]) for seconds in timings.values()]
 
 
 def main():
@@ -50,9 +56,9 @@ def main():
     archive = parser.parse_args().archive
     start_clean_parent()
     with tempfile.TemporaryDirectory() as scratch:
-        (small, _, small_run), (large, tensors_mb, large_run) = (
-            measure(archive, Path(scratch), copies) for copies in (1, 10)
-        )
+        folder = Path(scratch)
+        (small, _), (large, tensors_mb) = (measure(archive, folder, n) for n in (1, 10))
+        small_run, large_run = daily_runs(folder, [f"{folder}/store-{n}" for n in (1, 10)])
     timings = [(name, small[name].value, m.value, f"{m.peak_mb:,.0f}") for name, m in large.items()]
     print_markdown(
         ["Stage", "Archive", "Ten times", "Ratio", "Peak MB at ten times"],
