@@ -63,7 +63,7 @@ def test_unnumbered_and_unknown_regions_differ():
     text = ["12191,12187", "2192", "MISSING", "0", None, "Invalid KeyLink"]
     expected = [[12187, 12191], [12192], [], [], None, None]
     assert parse(NOAA_ARS=text)["noaa_ars"].to_list() == expected
-    assert parse(NOAA_ARS=[12192.0, math.nan])["noaa_ars"].to_list() == [[12192], []]
+    assert parse(NOAA_ARS=[12192.0, math.nan])["noaa_ars"].to_list() == [[12192], None]
     assert parse(NOAA_ARS=[[12192, 12191], []])["noaa_ars"].to_list() == [[12191, 12192], []]
 
 
