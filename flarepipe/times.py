@@ -51,3 +51,14 @@ def months_between(start: datetime, end: datetime) -> list[str]:
         names.append(month_name(start))
         start = month_bounds(names[-1])[1]
     return names
+
+
+def each_day(start: datetime, end: datetime) -> list[datetime]:
+    """The starts of the days that overlap ``[start, end)``."""
+    first, day = floor_day(start), timedelta(days=1)
+    return [first + n * day for n in range(-((first - end) // day))] if start < end else []
+
+
+def file_stamp(time: datetime) -> str:
+    """A time as it stands in file names."""
+    return f"{time:%Y%m%dT%H%M%SZ}"

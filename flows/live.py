@@ -83,7 +83,7 @@ def daily(at: datetime | None = None) -> State:
 
 def _alert_once(store: Store, settings: Settings, forecast: pl.DataFrame) -> None:
     """Noted only when sent, so that the repeat of a run that died before it still sends it."""
-    sent, name = store.state("alerts"), f"{forecast['issue_time'][0]:%Y%m%dT%H%M%SZ}.json"
+    sent, name = store.state("alerts"), f"{times.file_stamp(forecast['issue_time'][0])}.json"
     raised = flare_alerts(forecast, settings)
     if raised and settings.notify_block != "off" and sent.read(name, bytes) is None:
         notify(settings, "flare alert", "\n".join(raised))

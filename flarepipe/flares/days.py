@@ -5,7 +5,7 @@ flare that was withdrawn disappears. Flares and coverage share a file, and canno
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -81,10 +81,10 @@ def accounts_around(store: Store, account: SourceDay) -> list[SourceDay]:
     return sorted(found, key=lambda a: a.day)
 
 
-def each_day(start: datetime, end: datetime) -> list[datetime]:
-    """The starts of the days that overlap ``[start, end)``."""
-    first = times.floor_day(start)
-    return [first + n * DAY for n in range(-((first - end) // DAY))] if start < end else []
+def source_accounts(store: Store, source: str, period: Span) -> Iterator[SourceDay]:
+    """A source's stored accounts of the months that overlap a period, oldest first."""
+    for month in times.months_between(*period):
+        yield from (account for account in read_month(store, month) if account.source == source)
 
 
 def within_day(day: datetime, span: Span) -> Span | None:
@@ -155,11 +155,10 @@ def due_days(store: Store, source: str, start: datetime, end: datetime) -> list[
     now = times.now()
     resting = {
         account.day
-        for month in times.months_between(start, end)
-        for account in read_month(store, month)
-        if account.source == source and (account.recheck_at is None or account.recheck_at > now)
+        for account in source_accounts(store, source, (start, end))
+        if account.recheck_at is None or account.recheck_at > now
     }
-    return [day for day in each_day(start, end) if day not in resting]
+    return [day for day in times.each_day(start, end) if day not in resting]
 
 
 def with_recheck(account: SourceDay, revised_for: timedelta, *, whole: bool) -> SourceDay:

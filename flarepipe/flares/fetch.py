@@ -94,13 +94,8 @@ def _reports(
 
 def _still_serves(store: Store, settings: Settings, period: Span) -> bool:
     """Whether NCEI still has a report that it had before, as it does unless the archive moved."""
-    served = (
-        account.day
-        for month in times.months_between(*period)
-        for account in days.read_month(store, month)
-        if account.source == events.REPORT_SOURCE and account.covered
-    )
-    day = next(served, None)
+    reports = days.source_accounts(store, events.REPORT_SOURCE, period)
+    day = next((report.day for report in reports if report.covered), None)
     return day is not None and ncei.fetch_report(settings, day) is not None
 
 

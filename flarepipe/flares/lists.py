@@ -180,7 +180,7 @@ def _accounts(
     ] or ["It adds flares and covers no time."]
 
     # Every day gets an account, covered or not, so that it replaces an earlier import's.
-    period = days.each_day(min(start, first), max(end, last))
+    period = times.each_day(min(start, first), max(end, last))
     accounts = days.split_by_day(f"list:{options.name or path.name}", checked, period, spans, now)
     doubtful = _days_of_timeless_flares(checked)
     origin = "" if options.name else hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
@@ -242,7 +242,7 @@ def _days_of_timeless_flares(checked: pl.DataFrame) -> set[datetime]:
     return {
         day
         for first, last, _ in between.filter("lost").unique().iter_rows()
-        for day in days.each_day(first, times.floor_day(last) + DAY)
+        for day in times.each_day(first, times.floor_day(last) + DAY)
     }
 
 

@@ -85,7 +85,7 @@ def hek_days(
     seen = tally.keep_sound(checked).select(pl.coalesce("peak", "start")).to_series().to_list()
     vouched = _vouched_for(seen, start, end)
     vouched = [(first, min(last, max(*seen, now - _HEK_LAG))) for first, last in vouched]
-    accounts = days.split_by_day(hek_list.source, checked, days.each_day(start, end), vouched, now)
+    accounts = days.split_by_day(hek_list.source, checked, times.each_day(start, end), vouched, now)
     return [
         days.with_recheck(
             account if hek_list.complete else replace(account, covered=None),
@@ -114,7 +114,7 @@ def live_days(
     vouched = _vouched_for(
         seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
     )
-    period = days.each_day(max(asked[0], first), min(asked[1], as_of))
+    period = times.each_day(max(asked[0], first), min(asked[1], as_of))
     return [
         # The oldest day is cut short, and must not replace the whole day that was fetched before.
         replace(account, revised_at=None) if account.day < first else account

@@ -12,10 +12,6 @@ from flarepipe.store import Store
 _NAME = re.compile(r"\d{8}T\d{6}Z_[\w.-]+\.parquet")
 
 
-def _stem(time: datetime) -> str:
-    return f"{time:%Y%m%dT%H%M%SZ}"
-
-
 def issued_files(store: Store) -> dict[str, datetime]:
     """Each forecast's file name and issue time, oldest first."""
     names = filter(_NAME.fullmatch, store.forecasts.files())
@@ -47,10 +43,10 @@ def latest_forecast(store: Store) -> pl.DataFrame | None:
 
 def standing_forecast(store: Store, time: datetime, model_id: str) -> pl.DataFrame | None:
     """What was issued for this time already: live by any model, or in hindsight by this one."""
-    live = store.forecasts.read_frame(f"{_stem(time)}_live.parquet")
+    live = store.forecasts.read_frame(f"{times.file_stamp(time)}_live.parquet")
     if live is not None:
         return live
-    return store.forecasts.read_frame(f"{_stem(time)}_{model_id}.parquet")
+    return store.forecasts.read_frame(f"{times.file_stamp(time)}_{model_id}.parquet")
 
 
 def keep_forecast(store: Store, forecast: pl.DataFrame) -> pl.DataFrame:
@@ -59,6 +55,6 @@ def keep_forecast(store: Store, forecast: pl.DataFrame) -> pl.DataFrame:
     with store.lock("forecasts"):
         if (standing := standing_forecast(store, time, model_id)) is not None:
             return standing
-        name = f"{_stem(time)}_{mode if mode == 'live' else model_id}.parquet"
+        name = f"{times.file_stamp(time)}_{mode if mode == 'live' else model_id}.parquet"
         store.forecasts.write_frame(name, forecast)
     return forecast

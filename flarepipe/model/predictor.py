@@ -52,7 +52,8 @@ class Predictor(nn.Module):
     def load(cls, store: Store, card: Card, weights: str = registry.WEIGHTS) -> Self:
         network = TypeAdapter(ForecasterConfig).validate_python(card.configuration["network"])
         predictor = cls(card.spec, network, card.scaling, card.baseline_scaling)
-        predictor.load_state_dict(registry.read_weights(store, card, weights, parse_tensors))
+        tensors = registry.read_weights(store, card, weights, safetensors.torch.load)
+        predictor.load_state_dict(tensors)
         return predictor.eval()
 
     def to_bytes(self) -> bytes:
@@ -110,10 +111,3 @@ class Predictor(nn.Module):
 
 def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save({k: v.detach().cpu().clone() for k, v in tensors.items()})
-
-
-def parse_tensors(data: bytes) -> dict[str, Tensor]:
-    try:
-        return safetensors.torch.load(data)
-    except safetensors.SafetensorError as error:
-        raise ValueError(str(error)) from error

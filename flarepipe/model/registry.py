@@ -86,14 +86,7 @@ def read_weights(store: Store, card: Card, name: str, parse: Callable[[bytes], T
 
 def check_weights(store: Store, card: Card) -> None:
     """Fail if the weights are missing or are no safetensors file. It does not import torch."""
-
-    def parse(data: bytes) -> object:
-        try:
-            return safetensors.deserialize(data)
-        except safetensors.SafetensorError as error:
-            raise ValueError(str(error)) from error
-
-    read_weights(store, card, WEIGHTS, parse)
+    read_weights(store, card, WEIGHTS, safetensors.deserialize)
 
 
 def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:

@@ -13,7 +13,6 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.days import each_day
 from flarepipe.flares.health import record_outcome
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
@@ -99,7 +98,7 @@ def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
 
 
 def _days(start: datetime, end: datetime) -> list[date]:
-    return [day.date() for day in each_day(*check_period(start, end))]
+    return [day.date() for day in times.each_day(*check_period(start, end))]
 
 
 def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> Fetched:

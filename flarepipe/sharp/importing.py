@@ -137,7 +137,7 @@ def _read_file(
 ) -> Iterator[pl.DataFrame]:
     dates, numbers = tables.TimeReader(date_order, DATE_ORDER_REMEDY), tables.NumberReader()
     filled: set[str] = set()
-    unnumbered = 0
+    unknown_regions = 0
     with tables.naming(path):
         for batch in tables.read_batches(path, layout, MAX_ROWS):
             # JSOC fills a keyword that the series lacks with this.
@@ -150,7 +150,7 @@ def _read_file(
             batch = tally.keep_sound(_with_quality(_with_keys(batch, dates)))
             if batch.height:
                 records = _records(batch)
-                unnumbered += sum(c.null_count() for c in records if c.dtype == pl.List)
+                unknown_regions += sum(c.null_count() for c in records if c.dtype == pl.List)
                 filled.update(c.name for c in records if c.null_count() < records.height)
                 yield records
         tally.require_readable()
@@ -169,9 +169,9 @@ def _read_file(
         )
     elif "noaa_ars" not in filled:
         tally.notes.append("It has no NOAA_ARS, which labels need.")
-    if unnumbered and filled & {_BEST_MATCH, "noaa_ars"}:
+    if unknown_regions and filled & {_BEST_MATCH, "noaa_ars"}:
         tally.notes.append(
-            f"It does not tell the regions of {unnumbered:,} rows, which labels need. "
+            f"It does not tell the regions of {unknown_regions:,} rows, which labels need. "
             "For a patch without any, NOAA_ARS is MISSING or 0."
         )
 

@@ -26,7 +26,7 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
     with store.lock("site"):
         time, newest = _issue_times(store, at)
         forecast = _forecast_at(store, settings, time)
-        name = f"{time:%Y%m%dT%H%M%SZ}.html"
+        name = f"{times.file_stamp(time)}.html"
         if time == newest:
             name = "index.html"
             store.site.write_frame("latest.parquet", forecast)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from safetensors import SafetensorError
 
 from flarepipe.errors import StoreError
 from flarepipe.redact import redact
@@ -48,7 +49,7 @@ class Folder:
                 return None
         try:
             return parse(data)
-        except (ValueError, OSError, pa.ArrowException) as error:
+        except (ValueError, OSError, pa.ArrowException, SafetensorError) as error:
             raise StoreError(
                 f"{self.location(name)} is damaged ({str(error).splitlines()[0]}). "
                 "Restore it from a backup, or delete it and rerun the stage that writes it."

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from flarepipe import console, times
@@ -15,7 +16,7 @@ from flarepipe.errors import InputError
 from flarepipe.model import registry
 from flarepipe.model.card import Card
 from flarepipe.model.configurations import Configuration, configuration_named
-from flarepipe.model.predictor import Predictor, pack_tensors, parse_tensors
+from flarepipe.model.predictor import Predictor, pack_tensors
 from flarepipe.model.registry import Decision
 from flarepipe.network.loop import Progress, choose_device, one_thread
 from flarepipe.settings import Settings
@@ -111,7 +112,7 @@ def _fit_and_register(
         folder, name = store.state("training"), f"{model_id}-{stage}.safetensors"
         return fitter.fit(
             rows,
-            resume=folder.read(name, parse_tensors),
+            resume=folder.read(name, safetensors.torch.load),
             on_epoch=lambda state: folder.write_bytes(name, pack_tensors(state)),
             **options,
         )

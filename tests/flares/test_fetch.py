@@ -6,12 +6,11 @@ import polars as pl
 import pytest
 
 from flarepipe.flares.catalogue import load_catalogue
-from flarepipe.flares.days import each_day
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.health import read_health
 from flarepipe.replay import Replay, archived_sun
 from flarepipe.store import Store
-from flarepipe.times import as_utc
+from flarepipe.times import as_utc, each_day
 
 START, END = as_utc("2024-01-29"), as_utc("2024-02-03")
 FIELDS = ["start", "peak", "end", "goes_class", "noaa_ar"]
