@@ -17,5 +17,9 @@ class StoreError(FlarepipeError):
     """The store cannot be read or written."""
 
 
+class DamagedFileError(StoreError):
+    """A file of the store is there, but is not what was written."""
+
+
 class NotEnoughDataError(FlarepipeError):
     """The store does not yet hold what a stage needs."""

@@ -42,6 +42,18 @@ def event_report(sun: Sun, flares: pl.DataFrame, day: date, now: datetime) -> by
     return "\n".join(lines).encode()
 
 
+def swpc_product(
+    path: str, sun: Sun, flares: pl.DataFrame, nrt: pl.DataFrame, now: datetime
+) -> str | None:
+    """What SWPC serves at a path, given the flares and live records published so far."""
+    # An empty list would claim a quiet Sun for days that this Sun does not have.
+    if path == "json/edited_events.json" and sun.start < now <= sun.end:
+        return edited_events(flares, now)
+    if path == "json/solar_regions.json":
+        return solar_regions(nrt.filter(pl.col("time") < now), now, synthetic=sun.synthetic)
+    return None
+
+
 def edited_events(flares: pl.DataFrame, now: datetime) -> str:
     def zoneless(column: str) -> pl.Expr:
         return pl.col(column).dt.to_string("%Y-%m-%dT%H:%M:%S")

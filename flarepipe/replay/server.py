@@ -80,14 +80,9 @@ class Replay:
         if report := _REPORT_PATH.fullmatch(path):
             day = date.fromisoformat(report[3])
             return noaa.event_report(self.sun, flares, day, self.now or _LONG_AFTER)
-        now = self.now or self.sun.end
-        if path == "/swpc/json/edited_events.json":
-            # An empty list would claim a quiet Sun for days that this Sun does not have.
-            known = self.sun.start < now <= self.sun.end
-            return noaa.edited_events(flares, now) if known else None
-        if path == "/swpc/json/solar_regions.json":
-            seen = self._published(self.sun.nrt, self.nrt_delay).filter(pl.col("time") < now)
-            return noaa.solar_regions(seen, now, synthetic=self.sun.synthetic)
+        if path.startswith("/swpc/"):
+            nrt, now = self._published(self.sun.nrt, self.nrt_delay), self.now or self.sun.end
+            return noaa.swpc_product(path.removeprefix("/swpc/"), self.sun, flares, nrt, now)
         return None
 
     def _published(self, records: pl.DataFrame, delay: timedelta) -> pl.DataFrame:

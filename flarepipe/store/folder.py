@@ -1,6 +1,7 @@
 """Reading and writing the files of one folder of the store."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors import SafetensorError
 
-from flarepipe.errors import StoreError
+from flarepipe.errors import DamagedFileError, StoreError
 from flarepipe.redact import redact
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
+
+_MONTH = re.compile(r"(19|2\d)\d\d-(0[1-9]|1[0-2])", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Folder:
             if info["type"] == "file" and name.endswith(suffix)
         }
 
+    def months(self, suffix: str = ".parquet") -> dict[str, str]:
+        """The months that have a file ``YYYY-MM<suffix>``, with stamps. Other files are strays."""
+        named = ((name.removesuffix(suffix), stamp) for name, stamp in self.files(suffix).items())
+        return {month: stamp for month, stamp in named if _MONTH.fullmatch(month)}
+
     def folders(self) -> list[str]:
         return [name for name, info in self._listing() if info["type"] == "directory"]
 
@@ -50,10 +58,17 @@ class Folder:
         try:
             return parse(data)
         except (ValueError, OSError, pa.ArrowException, SafetensorError) as error:
-            raise StoreError(
+            raise DamagedFileError(
                 f"{self.location(name)} is damaged ({str(error).splitlines()[0]}). "
                 "Restore it from a backup, or delete it and rerun the stage that writes it."
             ) from error
+
+    def read_rebuildable(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+        """Like ``read``, for a file that can be made again: a damaged one reads as absent."""
+        try:
+            return self.read(name, parse)
+        except DamagedFileError:
+            return None
 
     def read_json(self, name: str) -> Any:
         return self.read(name, json.loads)

@@ -1,0 +1,61 @@
+"""Whether the model, the forecasts and the site are there and whole."""
+
+from datetime import timedelta
+
+from flarepipe.alerts import forecast_problems
+from flarepipe.flares.regions import read_swpc_regions
+from flarepipe.forecast.archive import issued_files, latest_forecast, read_forecasts, stray_files
+from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
+from flarepipe.model.registry import card_in_service, check_weights
+from flarepipe.settings import Settings
+from flarepipe.store import Store
+
+
+def _swpc_regions(health: Health, store: Store, settings: Settings) -> None:
+    """Each fetch adds to the files of the 30 days that SWPC serves."""
+    now = health.checked_at
+    read_swpc_regions(store, now - timedelta(days=31), now, faults=health.problems)
+
+
+def _model(health: Health, store: Store, settings: Settings) -> None:
+    card = card_in_service(store, settings.flux_scale)
+    health.model = Model(id=card.id, trained_until=card.train_end, flux_scale=card.spec.flux_scale)
+    check_weights(store, card)
+
+
+def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
+    if (forecast := latest_forecast(store)) is None:
+        health.problems.append("No forecast has been issued.")
+        return
+    row = forecast.filter(scope="full_disk").row(0, named=True)
+    health.last_forecast = Forecast(issued=health.age(row["issue_time"]), **row)
+    if health.checked_at - row["issue_time"] > OVERDUE_AFTER:
+        health.problems.append("The last forecast has expired.")
+    else:
+        health.problems += forecast_problems(forecast)
+        _site(health, store)
+
+
+def _site(health: Health, store: Store) -> None:
+    # The page is written last, so files for programs that are there are as new as it is.
+    page = store.site.read("index.html", bytes)
+    current = (t for t in issued_files(store).values() if health.checked_at - t <= OVERDUE_AFTER)
+    if page is None or not store.site.files().keys() >= {"latest.parquet", "latest.json"}:
+        health.problems.append(f"{store.site.location()} lacks files. Run `flarepipe publish`.")
+    elif not any(f"{time:%F %H:%M} UTC</title>".encode() in page for time in current):
+        health.problems.append("The page shows an expired forecast. Run `flarepipe publish`.")
+
+
+def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None:
+    for name in stray_files(store):
+        health.warnings.append(f"{store.forecasts.location(name)} is no issued forecast. Move it.")
+    # The page shows a week of them, and cannot be written while one is damaged.
+    read_forecasts(store, health.checked_at - timedelta(days=7) - OVERDUE_AFTER)
+
+
+CHECKS = (
+    _swpc_regions,
+    _model,
+    _last_forecast,
+    _earlier_forecasts,
+)
