@@ -33,6 +33,7 @@ class Store:
         self.forecasts = self._folder("forecasts")
         self.verification = self._folder("verification")
         self.swpc_regions = self._folder("swpc_regions")
+        self.xrays = self._folder("xrays")
         self.site = self._folder("site")
 
     def sharp(self, series: Series) -> Folder:
