@@ -8,6 +8,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.flares.classes import class_flux, on_both_scales, tidy_class
+from flarepipe.numbering import full_number
 from flarepipe.sharp.records import UTC_TIME
 from flarepipe.tables import FAULT, LINE, is_blank
 from flarepipe.tables.numbers import ungrouped
@@ -68,8 +69,6 @@ NO_CLASS = "no class"
 _LOCATION = r"(?i)^([NS])\s?(\d\d?)\s?([EW])\s?(\d{1,3})\b"
 _REGION = r"(?i)^(?:NOAA|AR|[\s#])*(\d{1,5})$"
 FIRST_GOES_DATA = datetime(1974, 1, 1, tzinfo=UTC)
-# NOAA 10000 was numbered in June 2002; four digits above 5000 were whole numbers until then.
-_FIVE_DIGITS_BY = datetime(2003, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 _LONGEST_RISE = timedelta(hours=18)
 
@@ -132,8 +131,7 @@ def spoils_coverage() -> pl.Expr:
 def region_number(text: pl.Expr, time: pl.Expr) -> pl.Expr:
     """The full NOAA number of ``2192``, ``AR 12192`` or ``12,192``; null for 0 and other text."""
     number = ungrouped(text).str.extract(_REGION).cast(pl.Int32, strict=False)
-    whole = (number >= 10000) | ((time < _FIVE_DIGITS_BY) & (number > 5000))
-    return pl.when(number > 0).then(pl.when(whole).then(number).otherwise(number + 10000))
+    return pl.when(number > 0).then(full_number(number, time))
 
 
 def unreadable_region(text: pl.Expr) -> pl.Expr:
@@ -141,7 +139,7 @@ def unreadable_region(text: pl.Expr) -> pl.Expr:
     none = (
         is_blank(text) | text.str.contains(_LOCATION) | text.str.contains(r"^(-\d+|0+)([.,]0+)?$")
     )
-    return ~none & region_number(text, pl.lit(_FIVE_DIGITS_BY)).is_null()
+    return ~none & region_number(text, pl.lit(FIRST_GOES_DATA)).is_null()
 
 
 def _after_start(time: pl.Expr) -> pl.Expr:

@@ -195,7 +195,8 @@ def _records(batch: pl.DataFrame) -> pl.DataFrame:
     records = to_records(_with_region_lists(batch))
     if "NOAA_AR" not in batch:
         return records
-    best = region_lists(pl.select(ungrouped(pl.lit(as_text(batch["NOAA_AR"])))).to_series())
+    given = pl.select(ungrouped(pl.lit(as_text(batch["NOAA_AR"])))).to_series()
+    best = region_lists(given, records["time"])
     if "noaa_ars" in records:  # a blank there is no region, if NOAA_AR is 0
         none = pl.when(best.list.len() == 0).then(best)
         return records.with_columns(pl.coalesce("noaa_ars", none))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from flarepipe.errors import InputError
+from flarepipe.numbering import full_number, is_short
 from flarepipe.parameters import ALL_PARAMETERS
 from flarepipe.sharp.records import SCHEMA
 from flarepipe.sharp.tai import T_REC_FORMAT, tai_to_utc
@@ -48,7 +49,7 @@ def to_records(frame: pl.DataFrame) -> pl.DataFrame:
     if "QUALITY" in frame.columns:
         columns.append(quality_flags(pl.col("QUALITY")).alias("quality"))
     if "NOAA_ARS" in frame.columns:
-        columns.append(pl.lit(region_lists(frame["NOAA_ARS"])).alias("noaa_ars"))
+        columns.append(pl.lit(region_lists(frame["NOAA_ARS"], keys["time"])).alias("noaa_ars"))
     if "DATE" in frame.columns:
         columns.append(_iso_time(pl.col("DATE")).dt.replace_time_zone("UTC").alias("computed_at"))
     value = pl.col(list(numbers.values()))
@@ -87,24 +88,33 @@ def _per_distinct(values: pl.Series, parse: Callable[[pl.Series], pl.Series]) ->
     return paired["parsed"]
 
 
-def region_lists(values: pl.Series) -> pl.Series:
+def region_lists(values: pl.Series, time: pl.Series) -> pl.Series:
+    """Each record's full numbers; none for an unnumbered patch; null where it cannot be told."""
     if isinstance(values.dtype, pl.List):
         values = values.cast(pl.List(pl.String)).list.join(",")
-    return _per_distinct(
+    given = _per_distinct(
         values.cast(pl.String).fill_null("?"),
         lambda texts: pl.Series([_region_list(text) for text in texts], dtype=SCHEMA["noaa_ars"]),
     )
+    records = pl.DataFrame({"numbers": given, "time": time}).with_row_index()
+    completed = (
+        records.filter(is_short(pl.col("numbers").list.first()))
+        .explode("numbers", empty_as_null=False)
+        .with_columns(numbers=full_number(pl.col("numbers"), pl.col("time")))
+        .group_by("index")
+        .agg(pl.col("numbers").unique().sort())
+    )
+    return records.update(completed, on="index")["numbers"] if completed.height else given
 
 
 def _region_list(text: str) -> list[int] | None:
-    """Five-digit region numbers; none for an unnumbered patch; None where it cannot be told."""
     words = text.strip("[] ").replace(",", " ").split()
     if [word.upper() for word in words] == ["MISSING"]:
         return []
     words = [word.removesuffix(".0") for word in words]
     if not all(word.isascii() and word.isdigit() and len(word) <= 5 for word in words):
         return None
-    return sorted({n if n >= 10000 else n + 10000 for n in map(int, words) if n})
+    return sorted(set(map(int, words)) - {0})
 
 
 def _iso_time(column: pl.Expr) -> pl.Expr:

@@ -71,7 +71,7 @@ def test_unnumbered_and_unknown_regions_differ():
 def test_no_text_in_a_value_raises_or_gives_a_non_finite_number(text):
     row = parse(QUALITY=[text], NOAA_ARS=[text], DATE=[text], USFLUX=[text]).row(0, named=True)
     assert row["USFLUX"] is None or math.isfinite(row["USFLUX"])
-    assert all(10000 <= region <= 99999 for region in row["noaa_ars"] or [])
+    assert all(0 < region <= 99999 for region in row["noaa_ars"] or [])
 
 
 @pytest.mark.parametrize(
