@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.numbering import last_digits
 from flarepipe.parameters import Series
 
 CLASS_FLUX = {letter: LETTER_FLUX[letter] for letter in "CMX"}
-# A list that reaches C1.0 on either flux scale counts as holding every flare: weaker ones
-# drown in the background whenever the Sun is active.
-COMPLETE_FLUX = 1.5e-6
+# An old C1.0 is C1.43 on the modern scale. A list that starts there still shows how active the
+# Sun has been, though it cannot show that a period had no C flare.
+_HISTORY_FLOOR = 1.5e-6
+_NO_OWNER = 10_000
 
 
 def seconds(times: pl.Series) -> np.ndarray:
@@ -21,7 +23,8 @@ def seconds(times: pl.Series) -> np.ndarray:
 
 def flare_owner(series: Series) -> pl.Expr:
     """A flare's region, or else minus the HARP that its position matched, or else a key of none."""
-    return pl.coalesce("noaa_ar", -pl.col(f"harpnum_{series}"), 1).cast(pl.Int64)
+    region = last_digits(pl.col("noaa_ar"))
+    return pl.coalesce(region, -pl.col(f"harpnum_{series}"), _NO_OWNER).cast(pl.Int64)
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def pair_flares(
     row = np.arange(len(after))
     row_key, flare_key = np.zeros(len(after), np.int64), np.zeros(flares.height, np.int64)
     if rows is not None:
-        own = pl.concat_list(pl.col("noaa_ars").fill_null([]), -pl.col("harpnum"))
+        numbers = pl.col("noaa_ars").cast(pl.List(pl.Int32)).fill_null([])
+        own = pl.concat_list(last_digits(numbers), -pl.col("harpnum"))
         keys = (
             rows.select(key=own).with_row_index().explode("key", empty_as_null=False).drop_nulls()
         )
@@ -71,8 +75,13 @@ class Periods:
 
     @classmethod
     def covered(cls, coverage: pl.DataFrame, flux: float) -> Self:
+        """Where the catalogue serves as a history of flares of this flux and up."""
+        return cls.complete(coverage, max(flux, _HISTORY_FLOOR))
+
+    @classmethod
+    def complete(cls, coverage: pl.DataFrame, flux: float) -> Self:
         """Where the catalogue holds every flare of this flux and up."""
-        kept = coverage["floor_flux"].to_numpy() <= max(flux, COMPLETE_FLUX)
+        kept = coverage["floor_flux"].to_numpy() <= flux
         start, end = seconds(coverage["start"])[kept], seconds(coverage["end"])[kept]
         apart = np.flatnonzero(start[1:] > end[:-1])
         return cls(np.append(start[:1], start[apart + 1]), np.append(end[apart], end[-1:]))

@@ -47,8 +47,10 @@ def outcome(
         return found
 
     flux = strongest(rows, catalogue.flares)
+    # Below a list's floor even a listed flare gives no outcome: with only the hits known, every
+    # score and every fit would see an event rate of 1.
     known = np.stack(
-        [Periods.covered(catalogue.coverage, f).contain(start, end) for f in levels], 2
+        [Periods.complete(catalogue.coverage, f).contain(start, end) for f in levels], 2
     )
     if rows is not None:
         months = catalogue.months["month"].to_numpy().astype("datetime64[M]")
@@ -85,7 +87,7 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
     regions = rows.select("harpnum", noaa_ars="label_ars")
     levels = [CLASS_FLUX["C"], *np.unique(catalogue.coverage["floor_flux"].to_numpy())]
     found = outcome(regions, catalogue, spec.series, start, spec.horizons_hours, levels)
-    # A list of M and X flares names an M flare when it has one, but cannot tell C from Q.
+    # A list that starts above C1.0 names the flare when it has one, but cannot tell C from Q.
     certain = ~np.isnan(found.exceeded[..., 0]) | (found.exceeded == 1).any(axis=2)
     names = [f"peak_flux_{hours}h" for hours in spec.horizons_hours]
     fluxes = pl.DataFrame(np.where(certain, found.flux, np.nan), names, orient="row").fill_nan(None)

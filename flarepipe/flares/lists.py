@@ -24,6 +24,8 @@ _LONGEST_SILENCE = timedelta(days=300)
 _LONGEST_SILENCE_MX = timedelta(days=1100)
 # A complete list of this many flares and classes has some near the bottom of its weakest letter.
 _TELLING_FLARES, _TELLING_CLASSES = 100, 20
+# A list that began at an old C1.0 begins at C1.4 once it is put on the modern scale.
+_PLAINLY_ABOVE = 1.35
 _TIMES = ("start", "peak", "end")
 
 
@@ -212,7 +214,8 @@ def _weakest_class(flares: pl.DataFrame) -> str:
     weakest = flares.bottom_k(1, by="flux").row(0, named=True)
     letter = weakest["goes_class"][0]
     telling = flares.height >= _TELLING_FLARES and flares["flux"].n_unique() >= _TELLING_CLASSES
-    cut = telling and weakest["flux"] >= 2 * classes.LETTER_FLUX[letter] > classes.LETTER_FLUX["C"]
+    above = _PLAINLY_ABOVE * classes.LETTER_FLUX[letter]
+    cut = telling and weakest["flux"] >= above > classes.LETTER_FLUX["C"]
     return weakest["goes_class"] if cut else letter
 
 

@@ -1,11 +1,19 @@
+from pathlib import Path
+
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flarepipe.dataset.labels import eventual_numbers, label_columns
+from flarepipe.dataset.events import seconds
+from flarepipe.dataset.labels import eventual_numbers, label_columns, outcome
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import load_catalogue, untrusted_months
+from flarepipe.flares.importing import import_flares
+from flarepipe.flares.lists import ListOptions
+from flarepipe.model.history import sun_history
+from flarepipe.times import as_utc
 from tests.making import add_flares, catalogue, hours, patch
 
 
@@ -85,3 +93,19 @@ def test_a_major_flare_that_lost_its_number_may_be_any_regions(
         {"harpnum": [1, 2], "label_ars": [[13600], [13602]], "obs_end": [hours(300)] * 2}
     )
     assert label_columns(rows, found, DatasetSpec())["label_12h"].to_list() == [expected, "X"]
+
+
+def test_a_list_from_an_old_c1_knows_m_and_x_and_history_but_no_quiet_window(store):
+    path = Path(store.home).with_name("old.csv")
+    rows = [f"2005-03-{day:02d} 06:00,C1.0,10740" for day in range(1, 30, 2)]
+    path.write_text("\n".join(["peak,class,region", *rows]))
+    import_flares(store, [path], ListOptions())
+    ends = pl.Series([as_utc("2005-03-20"), as_utc("2005-03-21")])
+    windows = pl.DataFrame({"harpnum": 1, "label_ars": [[10740]] * 2, "obs_end": ends})
+
+    modern, reported = (load_catalogue(store, scale) for scale in ("modern", "as-reported"))
+    assert label_columns(windows, modern, DatasetSpec())["label_12h"].to_list() == [None, "C"]
+    assert label_columns(windows, reported, DatasetSpec())["label_12h"].to_list() == ["Q", "C"]
+    exceeded = outcome(None, modern, "definitive", seconds(ends), [12]).exceeded[:, 0]
+    np.testing.assert_equal(exceeded, [[np.nan, 0, 0]] * 2)
+    assert np.isfinite(sun_history(modern, seconds(ends))[0]).all()

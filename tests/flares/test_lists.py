@@ -161,3 +161,8 @@ def test_a_start_years_before_the_first_flare_covers_no_silence(load_list):
 def test_a_list_without_a_known_peak_column_says_so(load_list):
     load_list("2022-03-14 23:50,23:55,M1.5,2965", header="start,Time of maximum,class,region")
     assert "--column peak=NAME" in load_list.result.files[0].notes[0]
+
+
+def test_an_old_list_that_was_put_on_the_modern_scale_starts_at_c1_4(load_list):
+    converted = load_list(*daily("2005-01-01", 100, weakest=1.4), scale="modern")
+    assert converted.coverage["floor_flux"].to_list() == [1.4e-6]
