@@ -3,8 +3,10 @@
 from datetime import datetime, timedelta
 
 import polars as pl
+from pydantic import AwareDatetime, TypeAdapter
 
 from flarepipe import times
+from flarepipe.console import notice
 from flarepipe.errors import SourceError, StoreError
 from flarepipe.flares.health import record_outcome
 from flarepipe.flares.replies import text_frame
@@ -29,8 +31,13 @@ SCHEMA = pl.Schema(
         "fetched_at": UTC_TIME,
     }
 )
-#: The list is daily. Its rows cannot show that it froze, since a blank Sun adds none.
+#: The list is daily.
 _FROZEN_AFTER = timedelta(hours=26)
+#: A list that is kept up drops each day at about this age in days, blank Sun or not.
+_DROPPED_AT_DAYS = range(28, 31)
+#: From this longitude a region sets within two days.
+_SETTING_DEGREES = 63
+_HOURS = TypeAdapter(list[AwareDatetime])
 _KEY = ["observed_date", "noaa_ar"]
 _FIELDS = {
     "noaa_ar": "region",
@@ -44,10 +51,12 @@ _FIELDS = {
 def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     """Store the region-days that are new, and count them. Raises SourceError if SWPC is down.
 
-    So it does if the list is no longer updated, once its rows are stored.
+    So it does if SWPC dates the list as old, once its rows are stored. Where only the rows
+    suggest that, it is a failure for `flarepipe status`, and no evidence of a blank Sun.
     A stored row is replaced only by one with fewer blanks, and then takes its ``fetched_at``.
     So no value in the store is younger than its row says.
     """
+    asked = times.now()
     try:
         product = swpc.fetch_product(settings, "solar_regions", "observed_date")
     except SourceError as error:
@@ -71,8 +80,49 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
         frozen = f"SWPC last updated its region list at {product.as_of:%F %H:%M} UTC."
         record_outcome(store, SERVICE, frozen)
         raise SourceError(frozen)
-    record_outcome(store, SERVICE, None)
+    dated, doubt = product.as_of < asked, None
+    newest = regions.select(pl.max("observed_date")).item()
+    days_without_rows = (asked - newest).days if newest else 0
+    if days_without_rows > 2 and (doubt := _sign_of_freezing(regions, dated=dated)):
+        notice(doubt)
+    elif dated or days_without_rows != 2:  # after two days, frozen and blank still look alike
+        _note_current(store)
+    record_outcome(store, SERVICE, doubt)
     return added
+
+
+def times_current(store: Store, start: datetime, end: datetime) -> list[datetime]:
+    """The hours with ``start <= hour < end`` in which SWPC gave a list that was up to date."""
+    months = times.months_between(start, end)
+    return [hour for month in months for hour in _hours(store, month) if start <= hour < end]
+
+
+def _note_current(store: Store) -> None:
+    hour = times.now().replace(minute=0, second=0, microsecond=0)
+    month = times.month_name(hour)
+    with store.lock("swpc-regions"):
+        if hour not in (hours := _hours(store, month)):
+            data = _HOURS.dump_json([*hours, hour])
+            store.state("swpc-regions").write_bytes(f"{month}.json", data)
+
+
+def _hours(store: Store, month: str) -> list[datetime]:
+    return store.state("swpc-regions").read_rebuildable(f"{month}.json", _HOURS.validate_json) or []
+
+
+def _sign_of_freezing(regions: pl.DataFrame, *, dated: bool) -> str | None:
+    """Why a list without recent rows is not taken for a blank Sun, which adds none either."""
+    day, today = pl.col("observed_date"), times.floor_day(times.now())
+    oldest, newest = regions.select(day.min(), newest=day.max()).row(0)
+    if (age := (today - oldest).days) >= _DROPPED_AT_DAYS.stop:
+        sign = f"still holds {oldest:%F}"
+    elif dated or age in _DROPPED_AT_DAYS:
+        return None
+    elif (regions.filter(day == newest)["longitude"] < _SETTING_DEGREES).any():
+        sign = "had regions far from setting then"
+    else:
+        return None
+    return f"SWPC's region list seems frozen: it ends on {newest:%F}, and {sign}."
 
 
 def read_swpc_regions(

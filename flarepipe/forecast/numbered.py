@@ -8,16 +8,20 @@ from flarepipe import geometry, times
 from flarepipe.console import notice
 from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.flares.catalogue import Catalogue
-from flarepipe.flares.health import read_health
-from flarepipe.flares.regions import SERVICE, read_swpc_regions
+from flarepipe.flares.regions import read_swpc_regions, times_current
 from flarepipe.forecast.patches import IS_STALE, LISTED_FOR
 from flarepipe.forecast.schema import GAP, Status
+from flarepipe.numbering import last_digits
 from flarepipe.sharp.ledger import Ledger
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.store import Store
 
 _CUTOFF = pl.col("issue_time") - GAP
 _REPORT_DELAY = timedelta(minutes=30)  # SWPC's summary of a day goes out at 00:30 on the next
+# A run fetches just after its issue time. What a later fetch finds must not change its status.
+_FETCH_DELAY = timedelta(hours=3)
+_REGION = ["issue_time", "digits"]
+_DIGITS = last_digits(pl.col("noaa_ar")).alias("digits")
 
 
 def add_numbered_regions(
@@ -34,11 +38,12 @@ def add_numbered_regions(
         notice(f"Going on without SWPC's regions: {fault}")
     listed = (
         pl.concat([official, _flaring_regions(flares)])
-        .unique(["issue_time", "noaa_ar"], keep="first", maintain_order=True)
+        .with_columns(_DIGITS)
+        .unique(_REGION, keep="first", maintain_order=True)
         .filter(pl.col("longitude").fill_null(0) <= 90)
     )
     patches = _drop_superseded(_number_by_position(patches, listed))
-    unseen = listed.join(_numbers(patches), on=["issue_time", "noaa_ar"], how="anti").select(
+    unseen = listed.join(_numbers(patches), on=_REGION, how="anti").select(
         "issue_time",
         "latitude",
         "longitude",
@@ -59,7 +64,8 @@ def add_numbered_regions(
 
 
 def _numbers(patches: pl.DataFrame) -> pl.DataFrame:
-    return patches.rename({"noaa_ars": "noaa_ar"}).explode("noaa_ar", empty_as_null=False)
+    numbers = patches.rename({"noaa_ars": "noaa_ar"}).explode("noaa_ar", empty_as_null=False)
+    return numbers.with_columns(_DIGITS)
 
 
 def _moved(since: str) -> pl.Expr:
@@ -113,12 +119,12 @@ def _flaring_regions(flares: pl.DataFrame) -> pl.DataFrame:
 
 def _number_by_position(patches: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     fresh = patches.with_row_index().filter(~IS_STALE)
-    loose = listed.drop_nulls().join(_numbers(fresh), on=["issue_time", "noaa_ar"], how="anti")
+    loose = listed.drop_nulls().join(_numbers(fresh), on=_REGION, how="anti")
     # The definitive series has every number that a patch will ever get.
     fresh = fresh.filter(series="nrt")
     loose = loose.join(fresh, on="issue_time", how="semi")
     matches = []
-    for time, number, latitude, longitude in loose.iter_rows():
+    for time, number, latitude, longitude in loose.drop("digits").iter_rows():
         nearby = fresh.filter(issue_time=time)
         days = (time - GAP - nearby["data_end"]).dt.total_seconds().to_numpy() / times.DAY_SECONDS
         if (found := geometry.match_position(latitude, longitude, nearby, days)) is not None:
@@ -137,7 +143,7 @@ def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:
     """Drop stale patches that have set, merged into another, or faded without a number."""
     patches = patches.with_row_index()
     live = _numbers(patches.filter(~IS_STALE))
-    merged = _numbers(patches).join(live, on=["issue_time", "noaa_ar"], how="semi")["index"]
+    merged = _numbers(patches).join(live, on=_REGION, how="semi")["index"]
     faded = ~NUMBERED & (~IS_STALE).any().over("issue_time")
     gone = pl.col("index").is_in(merged.implode()) | faded | (_moved("data_end") > 90)
     return patches.filter(~(IS_STALE & gone.fill_null(False))).drop("index")
@@ -145,7 +151,6 @@ def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:
 
 def _both_answered(store: Store, time: datetime) -> bool:
     """Whether SWPC and JSOC were asked around this time. Silence is no evidence of a blank Sun."""
-    swpc = read_health(store).get(SERVICE)
-    if swpc is None or swpc.last_success is None or abs(swpc.last_success - time) > LISTED_FOR / 2:
+    if not times_current(store, time - LISTED_FOR / 2, time + _FETCH_DELAY):
         return False
     return bool(Ledger(store, "nrt").read([(time - GAP).date()]))
