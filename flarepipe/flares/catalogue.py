@@ -1,14 +1,15 @@
 """Reading the merged catalogue: its flares, what it covers, and how far each month is trusted."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import StoreError
-from flarepipe.flares import coverage
+from flarepipe.errors import DamagedFileError, StoreError
+from flarepipe.flares import coverage, silence
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.schema import FLARE
 from flarepipe.sharp.records import UTC_TIME
@@ -59,11 +60,38 @@ class Catalogue:
     coverage: pl.DataFrame
     #: One row per calendar month, always measured over the whole month.
     months: pl.DataFrame
+    #: What was taken out of ``coverage`` because the lists were silent and the Sun may not have
+    #: been: ``start, end, known_at, cause, flux``.
+    gaps: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=silence.GAPS))
 
 
 def read_ledger(store: Store) -> dict[str, Any]:
-    """For each merged month, a stamp of its inputs, and on each scale its coverage and doubts."""
-    return store.state("flares").read_json(LEDGER) or {}
+    """For each merged month, a stamp of its inputs, and on each scale its coverage and doubts.
+
+    A damaged ledger is made again first.
+    """
+    try:
+        return store.state("flares").read(LEDGER, _parse_ledger) or {}
+    except DamagedFileError:
+        from flarepipe.flares.refresh import refresh_catalogue  # which imports this module
+
+        refresh_catalogue(store)
+        return stored_ledger(store)
+
+
+def stored_ledger(store: Store) -> dict[str, Any]:
+    """The ledger as it is, which is empty if it is damaged."""
+    return store.state("flares").read_rebuildable(LEDGER, _parse_ledger) or {}
+
+
+def _parse_ledger(data: bytes) -> dict[str, Any]:
+    ledger = json.loads(data)
+    if not isinstance(ledger, dict) or not all(
+        isinstance(entry, dict) and entry.keys() >= {"coverage", "doubts", "used"}
+        for entry in ledger.values()
+    ):
+        raise ValueError("it is no ledger of months")
+    return ledger
 
 
 def untrusted_months(store: Store, scale: "FluxScale") -> dict[str, str]:
@@ -96,12 +124,9 @@ def load_catalogue(
     ledger = read_ledger(store)
     names = _month_names([name for name in sorted(ledger) if ledger[name]["used"]], start, end)
     stored = [name for name in names if name in ledger]
-    periods = coverage.union(
-        (times.as_utc(a), times.as_utc(b), floor)
-        for name in stored
-        for a, b, floor in ledger[name]["coverage"][scale]
-    )
-    flares = pl.concat([pl.DataFrame(schema=FLARE), *(_read_month(store, n) for n in stored)])
+    read = _with_neighbours(store, ledger, names)
+    flares = pl.concat([pl.DataFrame(schema=FLARE), *read.values()])
+    periods, gaps = _judge(flares, [ledger[name] for name in read], scale)
     flares = flares.with_columns(flux=pl.col(FLUX_COLUMNS[scale]))
     flares = flares.with_columns(number_lost=_NUMBER_LOST)
     doubts = {name: ledger[name]["doubts"][scale] for name in stored}
@@ -111,7 +136,53 @@ def load_catalogue(
     if end is not None:
         flares = flares.filter(pl.col("peak") < end)
     covered = pl.DataFrame(coverage.clip(periods, start, end), coverage.SCHEMA, orient="row")
-    return Catalogue(flares, covered, months)
+    cut = [
+        (a, b, *facts)
+        for first, last, *facts in gaps
+        for a, b, _ in coverage.clip([(first, last, 0)], start, end)
+    ]
+    return Catalogue(flares, covered, months, pl.DataFrame(cut, silence.GAPS, orient="row"))
+
+
+def _with_neighbours(
+    store: Store, ledger: dict[str, Any], names: list[str]
+) -> dict[str, pl.DataFrame]:
+    """These months' flares, and those that it takes to judge a silence that reaches into them."""
+    if not names:
+        return {}
+    following = times.month_name(times.month_bounds(names[-1])[1])
+    read = {name: _read_month(store, name) for name in (*names, following) if name in ledger}
+    began = False
+    for name in sorted((name for name in ledger if name < names[0]), reverse=True):
+        read[name] = _read_month(store, name)
+        if began:  # one month more, for the flare rate before the silence
+            break
+        began = not read[name].is_empty()
+    return dict(sorted(read.items()))
+
+
+def _judge(
+    flares: pl.DataFrame, entries: list[dict[str, Any]], scale: "FluxScale"
+) -> tuple[list[coverage.Period], list[silence.Gap]]:
+    """The periods that the months of these ledger entries really cover, and their gaps."""
+
+    def shown(kind: str) -> list:
+        return [item for entry in entries for item in entry.get("xrays", {}).get(kind, ())]
+
+    def spans(kind: str) -> list[tuple[datetime, datetime]]:
+        return [(times.as_utc(a), times.as_utc(b)) for a, b in shown(kind)]
+
+    listed = [
+        (times.as_utc(a), times.as_utc(b), floor)
+        for entry in entries
+        for a, b, floor in entry["coverage"][scale]
+    ]
+    # An empty feed proves nothing, but a day of flux under C1.0 needs no list.
+    listed = coverage.union([*listed, *((*span, LETTER_FLUX["C"]) for span in spans("calm"))])
+    peaks = [(times.as_utc(time), flux) for time, flux in shown("peaks")]
+    witness = silence.Witness(spans("measured"), spans("outages"), peaks)
+    gaps = silence.find_gaps(flares, listed, witness)
+    return coverage.without(listed, (gap[:2] for gap in gaps)), gaps
 
 
 def _month_names(stored: list[str], start: datetime | None, end: datetime | None) -> list[str]:

@@ -11,6 +11,9 @@ from flarepipe.sharp.records import UTC_TIME
 
 Period = tuple[datetime, datetime, float]
 SCHEMA = pl.Schema({"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64()})
+# A list that reaches C1.0 on either flux scale counts as holding every flare: weaker ones
+# drown in the background whenever the Sun is active.
+COMPLETE_FLUX = 1.5e-6
 
 
 def union(periods: Iterable[Period]) -> list[Period]:
@@ -36,3 +39,9 @@ def union(periods: Iterable[Period]) -> list[Period]:
 def clip(periods: Iterable[Period], start: datetime | None, end: datetime | None) -> list[Period]:
     cut = ((max(a, start or a), min(b, end or b), floor) for a, b, floor in periods)
     return [period for period in cut if period[0] < period[1]]
+
+
+def without(periods: Iterable[Period], spans: Iterable[tuple[datetime, datetime]]) -> list[Period]:
+    """What is left of the periods outside the spans."""
+    both = union([*periods, *((start, end, -1.0) for start, end in spans)])
+    return [period for period in both if period[2] >= 0]

@@ -43,6 +43,8 @@ class SourceDay:
     recheck_at: datetime | None = None
     #: Tells apart sources of one name, such as two lists in different folders.
     origin: str = ""
+    #: Flares that SWPC has taken off its list. Copies of that list must not bring them back.
+    withdrawn: tuple[Row, ...] = ()
 
     @property
     def key(self) -> tuple[datetime, str, str]:
@@ -66,6 +68,12 @@ def folder(store: Store) -> Folder:
 
 def read_month(store: Store, month: str) -> list[SourceDay]:
     return folder(store).read(f"{month}.json", _FILE.validate_json) or []
+
+
+def write_month(store: Store, month: str, accounts: Iterable[SourceDay]) -> None:
+    """Replace a month's file. The caller holds the lock."""
+    ordered = sorted(accounts, key=lambda account: account.key)
+    folder(store).write_bytes(f"{month}.json", _FILE.dump_json(ordered))
 
 
 def accounts_around(store: Store, account: SourceDay) -> list[SourceDay]:
@@ -126,8 +134,7 @@ def write_days(store: Store, accounts: Iterable[SourceDay]) -> Changes:
             for account in arrivals:
                 after[account.key] = _newer(after.get(account.key, account), account)
             if after != before:
-                ordered = [after[key] for key in sorted(after)]
-                folder(store).write_bytes(f"{month}.json", _FILE.dump_json(ordered))
+                write_month(store, month, after.values())
         old, new = (
             {(a.source, row) for a in d.values() for row in a.flares} for d in (before, after)
         )

@@ -33,6 +33,7 @@ _EVENT = re.compile(
     rf"\s*(\d+)[\s+]+{_TIME * 3}(\S+)\s+(?:\S\s+)?(XRA|FLA)\s+(\S+)\s+(\S+)",
     re.I | re.A,
 )
+_PLACE = re.compile(r"\s*[NS]\s?\d", re.I)
 
 Event = dict[str, Any]
 _COLUMNS = pl.Schema({**rows.RAW, "report": pl.Int64()})
@@ -117,7 +118,7 @@ def _event(match: re.Match[str], line: str, day: datetime) -> Event:
 
 
 def xray_flares(events: list[Event]) -> list[Event]:
-    """The X-ray events, each with the position of the optical flare that was seen with it."""
+    """The X-ray events, each with its own position or that of the optical flare seen with it."""
     optical = defaultdict(list)
     for event in events:
         if event["type"] == "FLA" and event["bin"] and event["start"] and event["end"]:
@@ -126,7 +127,9 @@ def xray_flares(events: list[Event]) -> list[Event]:
     for event in events:
         if event["type"] == "XRA":
             seen = [other for other in optical[event.get("bin")] if _seen_with(event, other)]
-            flares.append(event | {"location": seen[0]["location"] if seen else None})
+            # In a report, an X-ray event has its waveband in place of a position.
+            places = (other.get("location") or "" for other in (event, *seen))
+            flares.append(event | {"location": next(filter(_PLACE.match, places), None)})
     return flares
 
 

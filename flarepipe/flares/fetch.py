@@ -11,10 +11,10 @@ from urllib.error import HTTPError, URLError
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import SourceError
-from flarepipe.flares import days, events, replies
+from flarepipe.flares import days, events, replies, xrays
 from flarepipe.flares.days import DAY, SourceDay, Span
 from flarepipe.flares.health import record_outcome
-from flarepipe.flares.refresh import refresh_catalogue
+from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
 from flarepipe.sources import ncei, swpc
 from flarepipe.store import Store
@@ -43,6 +43,7 @@ def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetim
     """Fetch the UTC days that overlap ``[start, end)`` and are missing or still being revised."""
     period = times.floor_day(start), min(end, times.now())
     result = FlareFetch()
+    restore_sources(store)
     for service, fetch in ("SWPC", _live), ("NCEI", _reports), ("HEK", _hek):
         tally, asked = Tally(service), False
         try:
@@ -55,8 +56,27 @@ def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetim
         if asked:
             result.rows[service], result.rejected[service] = tally.read, tally.rejected.total()
             record_outcome(store, service, result.failures.get(service))
+    if period[1] > max(period[0], times.now() - xrays.SERVED_FOR):
+        _witness(store, settings)
     refresh_catalogue(store)
     return result
+
+
+def _witness(store: Store, settings: Settings) -> None:
+    """The lists can be judged without the X-ray flux, so to lack it is no failure of the fetch."""
+    failure = None
+    try:
+        xrays.fetch_xrays(store, settings)
+    except SourceError as error:
+        failure = f"No X-ray flux to check the flare lists against: {error}"
+    record_outcome(store, xrays.SERVICE, failure)
+
+
+def _revisions(store: Store, accounts: list[SourceDay]) -> list[SourceDay]:
+    """One SWPC source's new accounts, each compared with the one that it is to replace."""
+    months = {times.month_name(account.day) for account in accounts}
+    stored = [account for month in months for account in days.read_month(store, month)]
+    return replies.as_revisions(stored, accounts)
 
 
 def _live(
@@ -64,7 +84,7 @@ def _live(
 ) -> Iterator[list[SourceDay]]:
     if period[1] > max(period[0], times.now() - replies.LIVE_DAYS):
         product = swpc.fetch_product(settings, "edited_events", "begin_datetime")
-        yield replies.live_days(product.rows, product.as_of, period, tally)
+        yield _revisions(store, replies.live_days(product.rows, product.as_of, period, tally))
 
 
 def _reports(
@@ -80,7 +100,7 @@ def _reports(
         absent += [day for day, report in reports.items() if report is None]
         if present := [report for report in reports.values() if report]:
             found = True
-            yield events.report_days(present, tally)
+            yield _revisions(store, events.report_days(present, tally))
     if not found and len(absent) >= _SUSPECT_ABSENCES and not _still_serves(store, settings, past):
         raise SourceError(
             f"NCEI has no event report for any of the {len(absent)} days from {min(absent):%F}. "

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from flarepipe.flares.rows import Row
+from flarepipe.flares.rows import Rank, Row
 from flarepipe.flares.schema import FLARE
 
 #: A region number is judged against those that were reported in this time before it.
@@ -22,6 +22,7 @@ _SAME_PEAK = timedelta(minutes=2)
 _NEAR_PEAK = timedelta(minutes=10)
 _FARTHEST_PEAK = timedelta(hours=1)
 _MINUTE = timedelta(minutes=1)
+_COPIES = Rank.EARLY_REPORT, Rank.HEK_SWPC, Rank.HEK_SSW
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,22 +32,57 @@ class _Entry:
     peak: datetime  # estimated, where the source has none
 
 
-def merge(sourced: Iterable[tuple[str, Row]], start: datetime, end: datetime) -> pl.DataFrame:
-    """The flares that peak in ``[start, end)``.
+def merge(
+    sourced: Iterable[tuple[str, Row]],
+    start: datetime,
+    end: datetime,
+    withdrawn: Iterable[Row] = (),
+) -> pl.DataFrame:
+    """The flares that peak in ``[start, end)``, but for those that SWPC has withdrawn.
 
     The rows must reach ``NUMBERS_IN_USE`` and a day before ``start``, and a day after ``end``.
     """
     margin = timedelta(days=1)
     entries = [
-        _Entry(source, row, row.peak or row.start + ((row.end or row.start) - row.start) / 2)
+        _entry(source, row)
         for source, row in sourced
         if start - margin - NUMBERS_IN_USE <= row.start < end + margin
     ]
     groups = _group(_without_typos(entries, since=start - margin))
+    groups = _still_listed(groups, [_entry("", row) for row in withdrawn])
     flares = pl.DataFrame([_combine(group) for group in groups], FLARE)
     return flares.filter(pl.col("peak").is_between(start, end, closed="left")).sort(
         "peak", "start", "flux_modern", "noaa_ar", "source"
     )
+
+
+def _entry(source: str, row: Row) -> _Entry:
+    return _Entry(source, row, row.peak or row.start + ((row.end or row.start) - row.start) / 2)
+
+
+def _still_listed(groups: list[list[_Entry]], withdrawn: list[_Entry]) -> list[list[_Entry]]:
+    """Without the flares that live on only in older copies of SWPC's list.
+
+    SWPC has withdrawn a flare if its feed says so. So it has if HEK alone has that one row of
+    SWPC's, and SWPC's own list has the flares on either side and so was not silent.
+    """
+    own = [group[0].row.rank <= Rank.SWPC_LIVE for group in groups]
+    copied = [n for n, group in enumerate(groups) if group[0].row.rank <= Rank.HEK_SWPC]
+    dropped = {
+        n
+        for before, n, after in zip(copied, copied[1:], copied[2:], strict=False)
+        if groups[n][0].row.rank == Rank.HEK_SWPC
+        and own[before]
+        and own[after]
+        and groups[n][0].row.start.date()
+        in (groups[before][0].row.start.date(), groups[after][0].row.start.date())
+    }
+    return [
+        group
+        for n, group in enumerate(groups)
+        if n not in dropped
+        and not (group[0].row.rank in _COPIES and any(_same_flare(group[0], w) for w in withdrawn))
+    ]
 
 
 def _without_typos(entries: list[_Entry], since: datetime) -> list[_Entry]:
@@ -132,6 +168,8 @@ def _same_flare(a: _Entry, b: _Entry) -> bool:
         regions_differ = a.row.noaa_ar and b.row.noaa_ar and a.row.noaa_ar != b.row.noaa_ar
         if not (peaks_apart or starts_apart or regions_differ):
             return True
+        if regions_differ and a.row.rank == Rank.SWPC_LIVE:  # SWPC has chosen both
+            return False
         if regions_differ or (a.row.satellite and a.row.satellite == b.row.satellite):
             return not peaks_apart and ratio <= 1.1
         return ratio <= 2 and (peaks_apart <= _SAME_PEAK or not starts_apart)

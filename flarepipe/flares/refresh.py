@@ -10,8 +10,8 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import StoreError
-from flarepipe.flares import coverage, days
-from flarepipe.flares.catalogue import LEDGER, attribution_doubts, read_ledger
+from flarepipe.flares import coverage, days, restore, xrays
+from flarepipe.flares.catalogue import LEDGER, attribution_doubts, stored_ledger
 from flarepipe.flares.merge import NUMBERS_IN_USE, merge
 from flarepipe.flares.positions import LOOK_BACK, match_harps
 from flarepipe.parameters import SERIES
@@ -19,17 +19,19 @@ from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 
 # Raise this when the rules of merging change, and every month is merged again.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 _MARGIN = timedelta(days=2)
 
 
 def refresh_catalogue(store: Store) -> list[str]:
     """Merge the months whose inputs changed, and return their names."""
-    if not days.folder(store).files(".json"):
+    restore_sources(store)
+    if not (days.folder(store).months(".json") or store.xrays.months()):
         return []
     with store.lock(days.LOCK):
-        ledger = read_ledger(store)
-        inputs = _input_stamps(store)
+        ledger = stored_ledger(store)
+        sources, witnessed = days.folder(store).months(".json"), store.xrays.months()
+        inputs = _input_stamps(store, sources, witnessed)
         outputs = store.flares.files(".parquet")
         stale = [
             month
@@ -43,8 +45,11 @@ def refresh_catalogue(store: Store) -> list[str]:
             ledger[month] = {
                 "coverage": covered,
                 "doubts": attribution_doubts(flares),
-                "used": bool(flares.height or covered["modern"]),
+                "used": bool(flares.height or covered["modern"] or month in witnessed),
+                "source": sources.get(month),
             }
+            if month in witnessed:
+                ledger[month]["xrays"] = xrays.testimony(store, month)
         if stale:
             outputs = store.flares.files(".parquet")
             for month in stale:
@@ -53,24 +58,37 @@ def refresh_catalogue(store: Store) -> list[str]:
     return stale
 
 
+def restore_sources(store: Store) -> None:
+    """Call this before writing accounts: a month that has any is taken to be whole."""
+    if store.flares.months().keys() - days.folder(store).months(".json").keys():
+        with store.lock(days.LOCK):
+            restore.restore_lost_months(store, stored_ledger(store))
+
+
 def _source_months(month: str) -> list[str]:
     start, end = times.month_bounds(month)
     return times.months_between(start - NUMBERS_IN_USE - _MARGIN, end + _MARGIN)
 
 
-def _input_stamps(store: Store) -> dict[str, str]:
+def _input_stamps(
+    store: Store, sources: dict[str, str], witnessed: dict[str, str]
+) -> dict[str, str]:
     """For each month that can hold a flare, a stamp of everything that it is merged from."""
-    files = days.folder(store).files(".json")
-    sources = {name.removesuffix(".json"): stamp for name, stamp in files.items()}
     sharp = [stored_months(store, series) for series in SERIES]
     # A flare can start in a source's last month and peak in the next.
     following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
     stamps = {}
-    for month in sorted(sources.keys() | following):
+    for month in sorted(
+        sources.keys() | following | witnessed.keys() | store.flares.months().keys()
+    ):
         start, end = times.month_bounds(month)
         inputs = (
             _RULES_VERSION,
             [sources.get(name) for name in _source_months(month)],
+            [
+                witnessed.get(name)
+                for name in times.months_between(start - days.DAY, end + days.DAY)
+            ],
             [s.get(name) for s in sharp for name in times.months_between(start - LOOK_BACK, end)],
         )
         stamps[month] = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
@@ -82,8 +100,9 @@ def _merge_month(
 ) -> pl.DataFrame:
     """Write a month's flares, unless they are stored already, and return them."""
     accounts = [account for name in _source_months(month) for account in read(name)]
-    rows = [(account.source, row) for account in accounts for row in account.flares]
-    flares = match_harps(store, merge(rows, *times.month_bounds(month)))
+    rows = [(a.source, row) for a in restore.not_superseded(accounts) for row in a.flares]
+    withdrawn = [row for account in accounts for row in account.withdrawn]
+    flares = match_harps(store, merge(rows, *times.month_bounds(month), withdrawn))
     try:
         stored = store.flares.read_frame(f"{month}.parquet")
     except StoreError:  # it is derived, so a damaged file is simply made again

@@ -18,6 +18,7 @@ LIVE_DAYS = timedelta(days=30)
 _HEK_LAG = timedelta(days=7)
 _HEK_REVISED_FOR = timedelta(days=21)
 _ORDINARY_SILENCE = timedelta(days=3)
+_MOST_WITHDRAWN = 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ _LIVE_FIELDS = {
     "location": "location",
     "type": "type",
     "bin": "bin",
+    "status": "status_code",
 }
+# The feed holds every report. Those with status 1 are deleted, and with 2 lost to another.
+_SET_ASIDE = pl.col("status").cast(pl.Float64, strict=False).is_in([1.0, 2.0]).fill_null(False)
 
 
 def text_frame(reply: Sequence[Mapping[str, Any]], fields: Mapping[str, str]) -> pl.DataFrame:
@@ -105,8 +109,11 @@ def live_days(
     seen = [time for time in seen if as_of - LIVE_DAYS - DAY <= time <= as_of]
     if not seen:
         return []
-    flares = events.xray_flares(raw.with_columns(rank=rows.Rank.SWPC_LIVE.value).to_dicts())
-    checked = events.check_events(flares)
+    raw = raw.with_columns(rank=rows.Rank.SWPC_LIVE.value)
+    checked, set_aside = (
+        events.check_events(events.xray_flares(raw.filter(chosen).to_dicts()))
+        for chosen in (~_SET_ASIDE, _SET_ASIDE)
+    )
     tally.keep_sound(checked)
     # A flare that is still rising has no class yet, so nothing is known from its start on.
     rising = checked.filter(pl.col(FAULT) == rows.NO_CLASS, pl.col("start") > as_of - DAY / 4)
@@ -115,11 +122,42 @@ def live_days(
         seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
     )
     period = times.each_day(max(asked[0], first), min(asked[1], as_of))
-    return [
+    accounts = []
+    for account, losers in zip(
+        days.split_by_day(LIVE_SOURCE, checked, period, vouched, as_of),
+        days.split_by_day(LIVE_SOURCE, set_aside, period, [], as_of),
+        strict=True,
+    ):
+        account = replace(account, withdrawn=absent_from(account.flares, losers.flares))
         # The oldest day is cut short, and must not replace the whole day that was fetched before.
-        replace(account, revised_at=None) if account.day < first else account
-        for account in days.split_by_day(LIVE_SOURCE, checked, period, vouched, as_of)
-    ]
+        revised_at = None if account.day < first else account.revised_at or losers.revised_at
+        accounts.append(replace(account, revised_at=revised_at))
+    return accounts
+
+
+def absent_from(listed: Sequence[rows.Row], others: Sequence[rows.Row]) -> tuple[rows.Row, ...]:
+    """Those of the other rows that share neither a start nor a peak with a listed one."""
+    taken = {("start", row.start) for row in listed} | {("peak", r.peak) for r in listed if r.peak}
+    absent = {row for row in others if not taken & {("start", row.start), ("peak", row.peak)}}
+    return tuple(sorted(absent, key=lambda row: (row.start, repr(row))))
+
+
+def as_revisions(stored: Sequence[SourceDay], arrived: Sequence[SourceDay]) -> list[SourceDay]:
+    """SWPC's new accounts, with the flares that have gone from the stored ones accounted for.
+
+    SWPC withdraws a flare now and then. When several go at once and the reply does not say that
+    they are withdrawn, it is the reply that failed, and they stay.
+    """
+    earlier = {account.key: account for account in stored}
+    pairs = [(earlier.get(new.key, new) if new.revised_at else new, new) for new in arrived]
+    gone = [absent_from(new.flares + new.withdrawn, old.flares) for old, new in pairs]
+    failed = sum(map(len, gone)) > _MOST_WITHDRAWN
+    revisions = []
+    for (old, new), missing in zip(pairs, gone, strict=True):
+        flares = new.flares + missing if failed else new.flares
+        withdrawn = absent_from(flares, new.withdrawn + old.withdrawn + missing)
+        revisions.append(replace(new, flares=flares, withdrawn=withdrawn))
+    return revisions
 
 
 def _vouched_for(seen: list[datetime], start: datetime, end: datetime) -> list[Span]:

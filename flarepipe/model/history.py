@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares, seconds
+from flarepipe.flares import coverage
 from flarepipe.flares.catalogue import (
     ATTRIBUTED,
     ATTRIBUTION_MIN_FLARES,
@@ -37,6 +38,7 @@ def region_history(
     numbered = rows.select(NUMBERED).to_series().to_numpy()
     # Three quarters of the middle time scale: three days without a gap, or a gap of 14 hours.
     known = numbered & (covered[:, 1] >= 0.75) & _attribution_is_sound(catalogue, cutoff)
+    known &= ~_lacks_large_flare(catalogue, cutoff)
     return np.where(known[:, None], np.log1p(sums), np.nan).astype(np.float32)
 
 
@@ -45,7 +47,16 @@ def sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> tuple[np.ndarray, n
     sums, covered = _decayed_sums(None, catalogue, "definitive", cutoff, SUN_DECAY_HOURS)
     known = covered[:, 2] >= 0.12  # the last 3.5 days, or everything until two months ago
     features = np.where(known[:, None], np.log(sums + 0.5), np.nan).astype(np.float32)
-    return features, covered[:, 1:].min(axis=1) >= 0.75
+    # The shortest time scale may lack its last 14 hours, as a region's history may.
+    full = (covered >= [0.3, 0.75, 0.75]).all(axis=1)
+    return features, full & ~_lacks_large_flare(catalogue, cutoff)
+
+
+def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
+    """Whether the last two days had an unlisted M or X flare, which no filling in makes up for."""
+    missed = seconds(catalogue.gaps.filter(pl.col("flux") >= CLASS_FLUX["M"])["known_at"].sort())
+    before, by = np.searchsorted(missed, [cutoff - 2 * DAY_SECONDS, cutoff], side="right")
+    return by > before
 
 
 def _decayed_sums(
@@ -57,9 +68,16 @@ def _decayed_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share."""
     periods = Periods.covered(catalogue.coverage, CLASS_FLUX["C"])
+    # Until a gap could be told, it passed for covered time.
+    gaps = coverage.union(
+        catalogue.gaps.select("start", "end", pl.col("known_at").dt.epoch("s")).rows()
+    )
+    spans = [(start, end, np.inf) for start, end in zip(periods.start, periods.end, strict=True)]
+    spans += [(start.timestamp(), end.timestamp(), known_at) for start, end, known_at in gaps]
     peaks = seconds(catalogue.flares["peak"])
+    between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
     flares = catalogue.flares.filter(
-        periods.contain(peaks, peaks), pl.col("flux") >= CLASS_FLUX["C"]
+        between_gaps | pl.Series(periods.contain(peaks, peaks)), pl.col("flux") >= CLASS_FLUX["C"]
     )
     pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
     age, size = cutoff[pairs.row] - pairs.peak, pairs.flux / CLASS_FLUX["C"]
@@ -71,7 +89,7 @@ def _decayed_sums(
     for index, hours in reversed(list(enumerate(decay_hours))):
         weight = np.exp(-age / (hours * HOUR_SECONDS))
         seen = np.column_stack([np.bincount(pairs.row, weight * m, len(cutoff)) for m in measures])
-        share = covered[:, index] = _covered_share(periods, cutoff, hours)
+        share = covered[:, index] = _covered_share(spans, cutoff, hours)
         # Hours that the catalogue lacks are given the rate seen over the next longer time scale.
         if rate is None:
             rate = seen / (hours * np.maximum(share, 1e-9)[:, None])
@@ -80,13 +98,16 @@ def _decayed_sums(
     return sums.reshape(len(cutoff), len(decay_hours) * len(measures)), covered
 
 
-def _covered_share(periods: Periods, cutoff: np.ndarray, decay_hours: int) -> np.ndarray:
+def _covered_share(
+    spans: Sequence[tuple[float, float, float]], cutoff: np.ndarray, decay_hours: int
+) -> np.ndarray:
+    """Each span is a start, an end, and the cutoff from which it no longer counts as covered."""
     span, decay = HISTORY_DAYS * DAY_SECONDS, decay_hours * HOUR_SECONDS
     times, of_row = np.unique(cutoff, return_inverse=True)
     share = np.zeros(len(times))
-    for start, end in zip(periods.start, periods.end, strict=True):
+    for start, end, until in spans:
         oldest, newest = (np.clip(times - edge, 0, span) for edge in (start, end))
-        share += np.exp(-newest / decay) - np.exp(-oldest / decay)
+        share += (np.exp(-newest / decay) - np.exp(-oldest / decay)) * (times < until)
     return np.minimum(share / (1 - np.exp(-span / decay)), 1)[of_row]
 
 

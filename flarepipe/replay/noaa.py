@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 
 import polars as pl
 
+from flarepipe.replay import goes
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
 from flarepipe.times import as_utc
@@ -49,6 +50,8 @@ def swpc_product(
     # An empty list would claim a quiet Sun for days that this Sun does not have.
     if path == "json/edited_events.json" and sun.start < now <= sun.end:
         return edited_events(flares, now)
+    if path in goes.PRODUCTS and sun.start < now <= sun.end:
+        return goes.xray_flux(sun, flares, now - goes.PRODUCTS[path], now)
     if path == "json/solar_regions.json":
         return solar_regions(nrt.filter(pl.col("time") < now), now, synthetic=sun.synthetic)
     return None
@@ -67,6 +70,7 @@ def edited_events(flares: pl.DataFrame, now: datetime) -> str:
         frequency=pl.lit("1-8A"),
         particulars1="goes_class",
         region=pl.col("noaa_ar") % 10000,
+        status_code=5,  # the only report of its flare
     )
     return json.dumps(events.to_dicts())
 

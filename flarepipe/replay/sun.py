@@ -1,8 +1,9 @@
 """What a replay serves."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from typing import Self
 
 import polars as pl
 
@@ -39,3 +40,18 @@ class Sun:
     #: Daily event reports to serve verbatim. Other days' are written from `flares`.
     reports: Mapping[date, bytes] = field(default_factory=dict)
     synthetic: bool = True
+    #: Flares that show in the X-ray flux and are in no list.
+    unlisted: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=FLARE_SCHEMA))
+    #: The periods in which GOES measures nothing.
+    outages: tuple[tuple[datetime, datetime], ...] = ()
+
+    def with_silent_lists(self, start: datetime, end: datetime) -> Self:
+        """No list has the flares that peak in ``[start, end)``, but the X-ray flux shows them."""
+        silent = pl.coalesce("peak", "start").is_between(start, end, "left")
+        reports = {d: r for d, r in self.reports.items() if not start.date() <= d <= end.date()}
+        unlisted = pl.concat([self.unlisted, self.flares.filter(silent)])
+        return replace(self, flares=self.flares.filter(~silent), unlisted=unlisted, reports=reports)
+
+    def with_goes_outage(self, start: datetime, end: datetime) -> Self:
+        """The lists are silent in ``[start, end)``, and the X-ray flux is 0."""
+        return replace(self.with_silent_lists(start, end), outages=(*self.outages, (start, end)))

@@ -1,0 +1,129 @@
+"""GOES's one-minute X-ray flux: when it was measured, and which flares it shows."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.errors import DamagedFileError, SourceError
+from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.days import DAY, LOCK
+from flarepipe.flares.replies import text_frame
+from flarepipe.settings import Settings
+from flarepipe.sharp.records import UTC_TIME
+from flarepipe.sources import swpc
+from flarepipe.store import Store
+from flarepipe.tables import TimeReader
+
+SERVICE = "SWPC X-rays"
+#: ``flux`` is that of 0.1-0.8 nm in W/m², and null in a minute that GOES did not measure.
+SCHEMA = pl.Schema({"time": UTC_TIME, "flux": pl.Float64()})
+#: How far back SWPC serves the flux.
+SERVED_FOR = timedelta(days=7)
+#: Eclipses and calibrations take less, and a large flare would still show after them.
+LONGEST_DROPOUT = timedelta(hours=2)
+_MINUTE = timedelta(minutes=1)
+_LARGEST_FLUX = 1e-2  # X100
+_SHORTEST_CALM = timedelta(hours=20)
+
+
+def fetch_xrays(store: Store, settings: Settings) -> None:
+    """Store the last day, and the last week if the day does not join what is stored."""
+    flux = _request(settings, "xrays-1-day")
+    first = flux["time"][0]
+    if read_xrays(store, first - LONGEST_DROPOUT, first).is_empty():
+        with suppress(SourceError):  # the longer file is a bonus
+            flux = pl.concat([_request(settings, "xrays-7-day"), flux])
+    for (month,), part in flux.group_by(pl.col("time").dt.strftime("%Y-%m")):
+        with store.lock(LOCK):
+            stored = _read_month(store, month)
+            joined = (
+                pl.concat([stored, part]).group_by("time").agg(pl.col("flux").drop_nulls().last())
+            )
+            if not (joined := joined.sort("time")).equals(stored):
+                store.xrays.write_frame(f"{month}.parquet", joined)
+
+
+def _request(settings: Settings, name: str) -> pl.DataFrame:
+    flux = to_minutes(swpc.fetch_product(settings, f"goes/primary/{name}", "flux").rows)
+    if flux.is_empty():
+        raise SourceError(f"{name}.json holds no flux of 0.1-0.8 nm")
+    return flux
+
+
+def to_minutes(reply: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """A row for each minute from a reply's first to its last. SWPC writes 0 for a dropout."""
+    long_channel = [row for row in reply if row.get("energy") == "0.1-0.8nm"]
+    raw = text_frame(long_channel, {"time": "time_tag", "flux": "flux"})
+    flux, now = pl.col("flux").cast(pl.Float64, strict=False), times.now()
+    minutes = (
+        TimeReader("ymd")
+        .read(raw, ["time"])
+        .filter(pl.col("time").is_between(now - SERVED_FOR - DAY, now))
+        .select(
+            pl.col("time").dt.truncate("1m"),
+            flux=pl.when(flux.is_between(0, _LARGEST_FLUX, "right")).then(flux),
+        )
+        .group_by("time")
+        .max()
+        .sort("time")
+    )
+    return minutes.upsample("time", every="1m") if minutes.height else minutes
+
+
+def read_xrays(store: Store, start: datetime, end: datetime) -> pl.DataFrame:
+    """The stored minutes of ``[start, end)``, in order."""
+    months = (_read_month(store, month) for month in times.months_between(start, end))
+    flux = pl.concat([pl.DataFrame(schema=SCHEMA), *months])
+    return flux.filter(pl.col("time").is_between(start, end, "left"))
+
+
+def _read_month(store: Store, month: str) -> pl.DataFrame:
+    stored = None
+    with suppress(DamagedFileError):  # the lists are then judged without a witness
+        stored = store.xrays.read_frame(f"{month}.parquet")
+    return pl.DataFrame(schema=SCHEMA) if stored is None else stored
+
+
+def testimony(store: Store, month: str) -> dict[str, list]:
+    """What a month's flux shows, with times as text.
+
+    ``measured``, ``outages`` and ``calm`` (measured, and under C1.0) hold a start and an end;
+    ``peaks`` hold the time and the flux of each clear flare.
+    """
+    start, end = times.month_bounds(month)
+    minutes = read_xrays(store, start - DAY, end + DAY)
+    time, flux = pl.col("time"), pl.col("flux")
+
+    def runs(rows: pl.DataFrame, wanted: pl.Expr, step: timedelta, least: timedelta) -> list:
+        run = ((time.diff() > step) | (wanted != wanted.shift())).fill_null(True).cum_sum()
+        spans = (
+            rows.with_columns(run=run)
+            .filter(wanted)
+            .group_by("run", maintain_order=True)
+            .agg(first=time.min(), last=time.max())
+            .filter(pl.col("last") - pl.col("first") > least)
+        )
+        cut = ((max(first, start), min(last, end)) for _, first, last in spans.rows())
+        return [[first.isoformat(), last.isoformat()] for first, last in cut if first < last]
+
+    measured = minutes.drop_nulls()
+    # Two minutes in a row, so that one wild value is no flare.
+    held = pl.min_horizontal(flux, pl.max_horizontal(flux.shift(), flux.shift(-1)))
+    background = flux.rolling_min_by("time", LONGEST_DROPOUT + 30 * _MINUTE)
+    peaks = measured.filter(
+        time.is_between(start, end, "left"),
+        flux > flux.shift().rolling_max(20, min_samples=1),
+        flux >= flux.reverse().rolling_max(20, min_samples=1).reverse(),
+        held >= 2 * background,
+        held - background >= LETTER_FLUX["C"],
+    )
+    return {
+        "measured": runs(measured, flux > 0, LONGEST_DROPOUT, _MINUTE),
+        "outages": runs(minutes, flux.is_null(), LONGEST_DROPOUT, LONGEST_DROPOUT),
+        "calm": runs(measured, flux < LETTER_FLUX["C"], LONGEST_DROPOUT, _SHORTEST_CALM),
+        "peaks": [[when.isoformat(), value] for when, value in peaks.rows()],
+    }
