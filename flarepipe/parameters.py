@@ -28,3 +28,6 @@ SHARP_PARAMETERS = (*DEFAULT_PARAMETERS, "MEANALP")
 # From `cgem.lorentz`, which has no near-real-time version.
 LORENTZ_PARAMETERS = ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ")
 ALL_PARAMETERS = (*SHARP_PARAMETERS, *LORENTZ_PARAMETERS)
+
+#: Unsigned flux in Mx. Weaker patches come and go all the time, and hardly ever flare.
+SIZEABLE_FLUX = 3e21

@@ -45,7 +45,9 @@ def patch(harpnum, first_hour, last_hour, *, numbers=(13600,), size=1.0, **colum
     records = pl.DataFrame({"time": clock}).with_columns(
         harpnum=harpnum, noaa_ars=numbers, **values
     )
-    return conform(records, SCHEMA)
+    # Values that never change would be screened as frozen.
+    flicker = 1 + 1e-5 * (pl.col("time").dt.epoch("s") // 720 % 7)
+    return conform(records.with_columns(pl.col(DEFAULT_PARAMETERS) * flicker), SCHEMA)
 
 
 def catalogue(flares=(), covered=((-24 * 200, 24 * 200, 0.0),), untrusted=()):

@@ -1,6 +1,7 @@
 """Building a dataset month by month, and rebuilding only the months whose inputs changed."""
 
 import hashlib
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -30,11 +31,12 @@ from flarepipe.dataset.windows import (
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.sharp.records import read_records, stored_months
+from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
 
 _LEDGER = "months.json"
 # Raise this when the rules of windowing or labelling change, and every month is built again.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 _MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
 
 
@@ -53,13 +55,12 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
             raise InputError(f"The dataset {name!r} was imported; build under another --name.")
         catalogue = load_catalogue(store, spec.flux_scale)
         inputs = _month_inputs(sources, catalogue, spec)
-        ledger = state.read_json(_LEDGER) or {}
-        files = folder.files(".parquet")
+        ledger = state.read_rebuildable(_LEDGER, json.loads) or {}
+        files = folder.months()
         current = {
             month: entry
             for month, entry in ledger.items()
-            if entry["inputs"] == inputs.get(month)
-            and entry["file"] == files.get(f"{month}.parquet")
+            if entry["inputs"] == inputs.get(month) and entry["file"] == files.get(month)
         }
         stale = [month for month in inputs if month not in current]
         if stale:
@@ -67,11 +68,11 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
             folder.delete(SHEET_FILE)
         for month, summary in _write_months(store, folder, catalogue, spec, stale):
             current[month] = {"inputs": inputs[month], **summary}
-        for file in files:
-            if not current.get(file.removesuffix(".parquet"), {}).get("windows"):
-                folder.delete(file)
-        files = folder.files(".parquet")
-        current = {m: current[m] | {"file": files.get(f"{m}.parquet")} for m in inputs}
+        for month in files:
+            if not current.get(month, {}).get("windows"):
+                folder.delete(f"{month}.parquet")
+        files = folder.months()
+        current = {month: current[month] | {"file": files.get(month)} for month in inputs}
         state.write_json(_LEDGER, current)
         sheet = assemble_sheet(name, spec, current, catalogue, synthetic=store.synthetic)
         write_sheet(folder, sheet)
@@ -104,7 +105,7 @@ def _write_months(
 
 def _record_span(month: str, spec: DatasetSpec) -> tuple[datetime, datetime]:
     start, end = times.month_bounds(month)
-    return start - timedelta(hours=spec.observation_hours), end + NUMBERING_DELAY
+    return start - timedelta(hours=spec.observation_hours) - LOOK_BACK, end + NUMBERING_DELAY
 
 
 def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSpec) -> dict:
@@ -178,6 +179,7 @@ def _build_month(
         "windows": rows.height,
         "records": stored,
         "poor_records": stored - usable,
+        "rejected_records": good.select((in_month & (pl.col("rejected") > 0)).sum()).item(),
         "filled_slots": int((spec.steps - rows["n_records"].cast(pl.Int64)).sum()),
         "too_few_records": candidates.height - len(incomplete),
         "missing_parameter": int(incomplete.sum()),

@@ -35,6 +35,7 @@ class DataSheet(BaseModel):
     labels: dict[int, dict[int, dict[str, int]]]
     records: int = 0
     poor_records: int = 0
+    rejected_records: int = 0
     filled_slots: int = 0
     too_few_records: int = 0
     missing_parameter: int = 0
@@ -58,6 +59,8 @@ class DataSheet(BaseModel):
         return [
             f"Records left out for poor quality or no values: "
             f"{_share(self.poor_records, self.records)}",
+            f"Records with a value that the screen rejected: "
+            f"{_share(self.rejected_records, self.records)}",
             f"Slots filled: {_share(self.filled_slots, self.windows * self.spec.steps)}",
             f"Windows dropped for having under {self.spec.min_records} good records: "
             f"{_share(self.too_few_records, candidates)}",
@@ -66,7 +69,7 @@ class DataSheet(BaseModel):
         ]
 
     def why_empty(self) -> str:
-        return f"The dataset {self.name!r} has no windows. {'. '.join(self.losses()[2:])}."
+        return f"The dataset {self.name!r} has no windows. {'. '.join(self.losses()[-2:])}."
 
     def markdown(self) -> str:
         attribution = [[year, f"{share:.1%}"] for year, share in self.attributed_share.items()]
@@ -116,7 +119,8 @@ def assemble_sheet(
     for month, count in lost.value_counts().rows():
         reasons[month] = reasons.get(month) or f"M or X flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
-    counted = "windows records poor_records filled_slots too_few_records missing_parameter"
+    counted = "windows records poor_records rejected_records filled_slots too_few_records"
+    counted += " missing_parameter"
     totals: dict[str, Any] = {key: sum(m[key] for m in months.values()) for key in counted.split()}
     return DataSheet(
         name=name,

@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from flarepipe.dataset.spec import SLOT_SECONDS, DatasetSpec
-from flarepipe.sharp.records import GOOD_QUALITY, UTC_TIME
+from flarepipe.parameters import SHARP_PARAMETERS
+from flarepipe.sharp.records import UTC_TIME
+from flarepipe.sharp.screen import screen
 
 LIMB_DEGREES = 70
 BEYOND_LIMB = (pl.col("longitude").abs() > LIMB_DEGREES).fill_null(False)
@@ -19,8 +21,8 @@ _SLOT_MICROSECONDS = SLOT_SECONDS * 1_000_000
 
 
 def record_columns(spec: DatasetSpec) -> list[str]:
-    """The columns of the store that windowing reads."""
-    return ["noaa_ars", "quality", "latitude", "longitude", "USFLUX", *spec.parameters]
+    """The columns of the store that screening and windowing read."""
+    return ["noaa_ars", "quality", "latitude", "longitude", *SHARP_PARAMETERS, *spec.parameters]
 
 
 def slot_of(time: pl.Expr) -> pl.Expr:
@@ -32,9 +34,12 @@ def slot_end(slot: pl.Expr) -> pl.Expr:
 
 
 def good_records(records: pl.DataFrame, parameters: Sequence[str]) -> pl.DataFrame:
-    # A flux of exactly 0 means that no pixel was measured, not that the patch is quiet.
-    measured = pl.col("USFLUX").ne_missing(0) & pl.any_horizontal(pl.col(parameters).is_finite())
-    return records.filter(GOOD_QUALITY & measured)
+    """The screened records that can fill a slot of a window of these parameters."""
+    return screen(records).filter(fills_a_slot(parameters))
+
+
+def fills_a_slot(parameters: Sequence[str]) -> pl.Expr:
+    return pl.col("usable") & pl.any_horizontal(pl.col(parameters).is_finite())
 
 
 def describe_patches(

@@ -11,20 +11,19 @@ import polars as pl
 
 from flarepipe.dataset.events import seconds
 from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.forecast.numbered import add_numbered_regions
 from flarepipe.forecast.patches import IS_STALE, find_patches
 from flarepipe.forecast.schema import GAP, Status
 from flarepipe.model.history import HISTORY_DAYS, REGION_FEATURES, region_history, sun_history
-from flarepipe.parameters import SERIES, Series
+from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series
 from flarepipe.sharp.records import UTC_TIME
 from flarepipe.store import Store
 
 #: The days of SHARP records that a live forecast may read.
 RECORD_DAYS = 3
 _MOST_MISSING = 1 / 3
-#: In Mx. Weaker patches come and go all the time, and hardly ever flare.
-SIZEABLE_FLUX = 3e21
 
 
 @dataclass(frozen=True)
@@ -141,13 +140,15 @@ def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         pl.col("data_end", "series").max(),
         # Just after an outage, or when a large patch has no forecast at all, the regions that
         # do have one add up to little. That is no quiet Sun.
-        described=(windowed > 0) & (windowed >= lacking) & (windowed >= 3 * unforecast),
+        described=(~IS_STALE).any() & (windowed >= lacking) & (windowed >= 3 * unforecast),
+        has_window=windowed > 0,
+        doubtful=(pl.col("doubtful") & (sizeable > 0) & ~BEYOND_LIMB).any(),
     )
     fallback = (
-        pl.when(pl.col("described"))
-        .then(None)
-        .when(pl.col("spotless"))
+        pl.when(pl.col("spotless") & ~(pl.col("described") & pl.col("has_window")).fill_null(False))
         .then(pl.lit(Status.NO_REGIONS.value))
+        .when(pl.col("described"))
+        .then(None)
         .when(pl.col("data_end").is_null())
         .then(pl.lit(Status.NO_SHARP_DATA.value))
         .when(IS_STALE)
@@ -155,4 +156,6 @@ def _summarise(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.lit(Status.TOO_FEW_RECORDS.value))
     )
     issues = issues.join(seen, on="issue_time", how="left", maintain_order="left")
-    return issues.select("issue_time", "data_end", "series", "full_history", fallback=fallback)
+    return issues.select(
+        "issue_time", "data_end", "series", "full_history", "doubtful", fallback=fallback
+    )

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from flarepipe import times
-from flarepipe.forecast.inputs import SIZEABLE_FLUX, Inputs
+from flarepipe.forecast.inputs import Inputs
 from flarepipe.forecast.schema import PROBABILITIES, SCHEMA, Status
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Prediction
+from flarepipe.parameters import SIZEABLE_FLUX
 from flarepipe.sharp.records import NUMBERED
+from flarepipe.sharp.screen import parameter_bits, rejected_names
 
 #: A forecast made later than this after its issue time has seen too much of its period go by.
 LIVE_WITHIN = timedelta(hours=3)
@@ -56,9 +58,10 @@ def forecast_rows(
         .then(pl.lit("live"))
         .otherwise(pl.lit("hindcast"))
     )
+    magnetic = pl.coalesce("fallback", pl.when("doubtful").then(pl.lit(Status.REJECTED.value)))
     rows = rows.with_columns(
         valid_start=issued,
-        status=pl.concat_str("fallback", "history", separator="+", ignore_nulls=True).replace(
+        status=pl.concat_str(magnetic, "history", separator="+", ignore_nulls=True).replace(
             "", Status.OK.value
         ),
         model_id=pl.lit(card.id),
@@ -89,6 +92,7 @@ def _disk_rows(inputs: Inputs) -> pl.DataFrame:
         "data_end",
         "series",
         "fallback",
+        "doubtful",
         scope=pl.lit("full_disk"),
         history=history,
         flags=pl.lit([], SCHEMA["flags"]),
@@ -106,7 +110,10 @@ def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
         (~NUMBERED, "unnumbered"),
         (~NUMBERED & (pl.col("flux") < SIZEABLE_FLUX), "small"),
         (pl.col("by_position"), "numbered_by_position"),
+        (pl.col("frozen"), "frozen"),
     ]
+    for name in rejected_names(inputs.regions.select(pl.col("rejected").bitwise_or()).item() or 0):
+        cautions.append((pl.col("rejected") & parameter_bits([name]) > 0, f"rejected:{name}"))
     for name, values in zip(card.spec.parameters, last.T, strict=True):
         low, high = card.ranges[name]
         tests = {"missing": np.isnan(values), "below": values < low, "above": values > high}

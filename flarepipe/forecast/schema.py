@@ -44,6 +44,7 @@ class Status(StrEnum):
     LIMB = "beyond_70_degrees"
     TOO_FEW_RECORDS = "too_few_records"
     MISSING_PARAMETERS = "missing_parameters"
+    REJECTED = "rejected_values"
     STALE = "stale"
     NO_SHARP_DATA = "no_sharp_data"
     NO_REGIONS = "no_regions"

@@ -11,6 +11,7 @@ from flarepipe.forecast.schema import PROBABILITIES, STALE_AFTER, Status
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",
     Status.MISSING_PARAMETERS: "too many magnetic parameters missing",
+    Status.REJECTED: "implausible magnetic values were replaced by estimates",
     Status.TOO_FEW_RECORDS: "too few good magnetic records",
     Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
     Status.NO_SHARP_DATA: "no magnetic data",
@@ -74,6 +75,7 @@ def print_forecast(forecast: pl.DataFrame) -> None:
     console.print_table(*forecast_table(forecast))
     flags = forecast["flags"].explode(empty_as_null=False).unique().sort().to_list()
     meanings = {
+        "rejected:": "Implausible in some region, and left out",
         "missing:": "Missing, and estimated from the other parameters",
         "above:": "Above the training range in some region",
     }

@@ -1,17 +1,19 @@
 """Whether the services answer, and whether the magnetic records are fresh and sound."""
 
+from collections import defaultdict
 from datetime import timedelta
 
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.flares.health import read_health
-from flarepipe.forecast.inputs import gather
+from flarepipe.forecast.inputs import Inputs, gather
 from flarepipe.forecast.schema import Status
 from flarepipe.health.report import OVERDUE_AFTER, Health, Service
 from flarepipe.model.registry import card_in_service
 from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import NUMBERED, newest_time, read_records
+from flarepipe.sharp.screen import rejected_names
 from flarepipe.store import Store
 
 #: The definitive series is fetched weekly, so this is three refreshes missed.
@@ -53,12 +55,26 @@ def _live_feed(health: Health, store: Store, settings: Settings) -> None:
         health.problems.append("No live records were fetched in the last day. Run `flarepipe run`.")
     else:
         spec = DatasetSpec.from_settings(settings)
-        fallback = gather(store, spec, [answered]).issues["fallback"].item()
+        inputs = gather(store, spec, [answered])
+        _rejections(health, inputs)
+        fallback = inputs.issues["fallback"].item()
         if fallback in (None, Status.NO_REGIONS):
             health.live_feed = "no_regions" if fallback else "ok"
         else:
             health.live_feed = "stale"
             health.problems.append(f"JSOC answers, but has no usable recent records ({fallback}).")
+
+
+def _rejections(health: Health, inputs: Inputs) -> None:
+    """Name what the screen rejected. It is a problem where the full disk may have moved."""
+    findings = health.problems if inputs.issues["doubtful"].item() else health.warnings
+    patches = inputs.regions.filter(~BEYOND_LIMB)
+    harps = defaultdict(list)
+    for harpnum, bits, frozen in patches.select("harpnum", "rejected", "frozen").rows():
+        causes = [f"implausible values of {name}" for name in rejected_names(bits or 0)]
+        for cause in causes + ["frozen records, which repeat themselves,"] * bool(frozen):
+            harps[cause].append(str(harpnum))
+    findings += [f"JSOC sent {cause} for HARP {', '.join(n)}." for cause, n in harps.items()]
 
 
 def _drift(health: Health, store: Store, settings: Settings) -> None:

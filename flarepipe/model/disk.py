@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from flarepipe.forecast.inputs import Inputs
+from flarepipe.forecast.schema import Status
 from flarepipe.model.history import SUN_FEATURES
 from flarepipe.network.ordered import OrderedLinear, class_probabilities
 
@@ -50,7 +51,9 @@ def disk_features(inputs: Inputs, probabilities: np.ndarray) -> Tensor:
     inputs by 1.4 and the odds extrapolate as a power law.
     """
     rates = np.log(summed_rates(inputs, probabilities)[:, -1, :2] + _FLOOR)
-    rates[inputs.issues["fallback"].is_not_null().to_numpy()] = np.nan
+    # A Sun without regions is described as well as any: its regions' rates are zero.
+    unknown = (inputs.issues["fallback"] != Status.NO_REGIONS.value).fill_null(False)
+    rates[unknown.to_numpy()] = np.nan
     return torch.from_numpy(np.hstack([inputs.sun_history, rates.astype(np.float32)]))
 
 

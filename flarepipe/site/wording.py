@@ -29,6 +29,8 @@ MODES = {
 }
 _FLAGS = {
     "numbered_by_position": "number matched by position",
+    "frozen": "records repeat themselves",
+    "rejected": "implausible and left out",
     "missing": "estimated",
     "above": "above the training range",
     "below": "below the training range",

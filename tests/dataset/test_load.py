@@ -38,7 +38,7 @@ def test_arrays_hold_the_labelled_windows_within_70_degrees(data):
     assert values.shape == (labelled.height, 17, 60) != data.values.shape
     assert [CLASSES[index] for index in labels] == labelled["label_12h"].to_list()
     flux = values[:, data.parameters.index("USFLUX"), -1]
-    np.testing.assert_array_equal(flux > flux.min(), labelled["harpnum"] == 4)
+    np.testing.assert_array_equal(flux > 1.01 * flux.min(), labelled["harpnum"] == 4)
     window, label = data.to_torch(horizon_hours=24)[0]
     assert (window.shape, CLASSES[label]) == ((17, 60), "Q")
 

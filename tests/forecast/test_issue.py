@@ -9,8 +9,10 @@ from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
+from flarepipe.forecast import inputs
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.forecast.issue import compute_forecast, issue_forecast
+from flarepipe.forecast.numbered import add_numbered_regions
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.model.registry import bundled_card
 from flarepipe.parameters import DEFAULT_PARAMETERS
@@ -128,6 +130,28 @@ def test_a_blank_sun_gets_a_low_probability(store):
     assert day_ahead(store, patch(1, -40, 0, numbers=[], size=0.05))["disk"]["p_m"] < 0.02
 
 
+def test_removing_a_region_never_raises_the_full_disk(tmp_path, monkeypatch):
+    def none_listed(store, patches, issues, catalogue):
+        regions, _ = add_numbered_regions(store, patches, issues, catalogue)
+        return regions, pl.Series([regions.is_empty()])
+
+    monkeypatch.setattr(inputs, "add_numbered_regions", none_listed)
+    patches = [
+        patch(1, -40, 0, size=4.0),
+        patch(2, -40, 0, numbers=[], size=0.05),
+        patch(3, -3, 0, numbers=[], size=0.05),
+    ]
+    disks = []
+    for removed in range(4):
+        store = Store(str(tmp_path / f"without-{removed}"))
+        add_flares(store, [(-hour, "C2.0", None) for hour in range(60, 2000, 200)])
+        disks.append(day_ahead(store, *patches[removed:])["disk"])
+    assert [disk["status"] for disk in disks] == ["ok", "ok", "ok", "no_regions"]
+    for name in "p_c", "p_m", "p_x":
+        falling = [disk[name] for disk in disks]
+        assert falling == sorted(falling, reverse=True)
+
+
 def test_unknown_history_is_not_read_as_an_empty_one(store):
     large = {"size": 8, "MEANSHR": 45.0}
     blind = day_ahead(store, patch(1, -60, 0, **large))
@@ -168,8 +192,8 @@ def test_live_records_come_first_and_the_series_never_mix(store):
 
 
 def test_missing_and_unusual_inputs_are_flagged(store):
-    row = day_ahead(store, patch(1, -40, 0, TOTPOT=1e26, SHRGT45=None))[1]
-    assert sorted(row["flags"]) == ["above:TOTPOT", "missing:SHRGT45"]
+    row = day_ahead(store, patch(1, -40, 0, MEANJZD=8.0, SHRGT45=None))[1]
+    assert sorted(row["flags"]) == ["above:MEANJZD", "missing:SHRGT45"]
     assert 0 < row["p_m"] < 1
 
 
