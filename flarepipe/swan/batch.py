@@ -40,8 +40,10 @@ class Batch:
     values: np.ndarray
 
     def __post_init__(self) -> None:
-        if "USFLUX" in self.spec.parameters:  # a record of zeros is a gap, and no quiet region
-            self.values.transpose(0, 2, 1)[(self.values == 0).all(axis=1)] = np.nan
+        if "USFLUX" in self.spec.parameters:
+            # A flux of exactly 0 means that no pixel was measured, whatever the other values are.
+            unmeasured = self.values[:, self.spec.parameters.index("USFLUX")] == 0
+            self.values.transpose(0, 2, 1)[unmeasured] = np.nan
 
     def rows(self) -> pl.DataFrame:
         """The columns of a built dataset but the parameters, with the partition and the class."""

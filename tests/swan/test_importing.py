@@ -107,6 +107,7 @@ def test_folders_and_tar_files_give_one_dataset_with_partitions(home, tmp_path, 
         (117, 2, "B", 9.9e-7, [11093]),
     ]
     offset, parameter, step = np.indices((3, 24, 60))
+    step[0, :, 0] = 1  # its USFLUX is 0, so that record is unmeasured and the next stands in
     np.testing.assert_array_equal(dataset.values, 100 * parameter + step + offset)
     assert dataset.to_numpy(horizon_hours=24)[1].tolist() == [4, 0, 2]
 
