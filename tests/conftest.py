@@ -1,6 +1,6 @@
 import os
+import shutil
 import tempfile
-import threading
 import uuid
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from flarepipe import times
 from flarepipe.flows import TELEMETRY_OFF
 from flarepipe.replay import Replay, synthetic_sun
 from flarepipe.store import Store
+from tests.s3_servers import KEY_ID, SECRET_KEY, moto_server, seaweed_server
 
 hypothesis_settings.register_profile(
     "quick", max_examples=30, derandomize=True, deadline=None, database=None
@@ -87,38 +88,46 @@ def set_clock(replay, monkeypatch):
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
-    from moto.server import DomainDispatcherApplication, create_backend_app
-    from werkzeug.serving import make_server
-
-    moto, one_at_a_time = DomainDispatcherApplication(create_backend_app), threading.Lock()
-
-    def application(environ, start_response):
-        # S3 checks a write's condition and applies it in one step; moto does not.
-        with one_at_a_time:
-            return moto(environ, start_response)
-
-    server = make_server("127.0.0.1", 0, application, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://127.0.0.1:{server.server_port}"
-    server.shutdown()
+    with moto_server() as url:
+        yield url
 
 
-@pytest.fixture
-def s3_home(s3_endpoint, monkeypatch):
-    """An empty store on a loopback S3 server, with the settings pointing at it."""
+@pytest.fixture(scope="session")
+def seaweed_endpoint(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's `weed` is not on PATH")
+    with seaweed_server(tmp_path_factory.mktemp("seaweed")) as url:
+        yield url
+
+
+def _empty_bucket(endpoint, monkeypatch):
     import boto3
 
     bucket = uuid.uuid4().hex
-    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy-key-id")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret-key")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET_KEY)
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     monkeypatch.setenv("FLAREPIPE_HOME", f"s3://{bucket}/store")
     boto3.client("s3").create_bucket(Bucket=bucket)
     return f"s3://{bucket}/store"
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture
+def s3_home(s3_endpoint, monkeypatch):
+    """An empty store on a loopback S3 server, with the settings pointing at it."""
+    return _empty_bucket(s3_endpoint, monkeypatch)
+
+
+@pytest.fixture
+def seaweed_home(seaweed_endpoint, monkeypatch):
+    """The same on a real S3 server."""
+    return _empty_bucket(seaweed_endpoint, monkeypatch)
+
+
+@pytest.fixture(params=["folder", "s3", pytest.param("seaweed", marks=pytest.mark.slow)])
 def home(request, tmp_path):
     """The address of an empty store of each kind."""
-    return request.getfixturevalue("s3_home") if request.param == "s3" else str(tmp_path / "store")
+    if request.param == "folder":
+        return str(tmp_path / "store")
+    return request.getfixturevalue(f"{request.param}_home")

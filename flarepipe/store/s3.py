@@ -22,6 +22,7 @@ from flarepipe.store.backend import Backend
 #: A lock that has not been renewed for this long belongs to a dead process.
 LEASE_SECONDS = 30.0
 _HOME = re.compile(r"s3://(?P<bucket>[a-z0-9][a-z0-9.-]{1,62})(/[^?@#*]*)?")
+_PROBE = ".locks/.probe"
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 
@@ -36,6 +37,7 @@ class S3Backend(Backend):
             )
         self.root = home.removeprefix("s3://").rstrip("/")
         self._leases: set[_Lease] = set()
+        self._probed = False
         # Other hosts write too, so nothing may be remembered.
         self.fs = s3fs.S3FileSystem(
             use_listings_cache=False,
@@ -54,6 +56,7 @@ class S3Backend(Backend):
         return f"s3://{self.path(key)}"
 
     def write(self, key: str, data: bytes | memoryview) -> None:
+        self._probe()
         if not all(lease.is_safe() for lease in list(self._leases)):
             raise OSError(errno.ENOLCK, "a lock could not be renewed in time; run this again")
         # Without its type, a browser downloads the page instead of showing it.
@@ -65,6 +68,7 @@ class S3Backend(Backend):
 
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:
+        self._probe()
         lease = _Lease(self, key)
         lease.acquire()
         self._leases.add(lease)
@@ -77,6 +81,30 @@ class S3Backend(Backend):
     def call(self, operation: str, key: str, **arguments: Any) -> dict[str, Any]:
         bucket = self.root.partition("/")[0]
         return self.fs.call_s3(operation, Bucket=bucket, Key=self._name(key), **arguments)
+
+    def write_if(self, key: str, body: bytes, etag: str | None) -> str | None:
+        """Write if the object has this ETag, or given None is absent. Returns the new ETag."""
+        condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
+        try:
+            return self.call("put_object", key, Body=body, **condition)["ETag"]
+        except OSError as error:
+            # s3fs wraps the error of botocore, which has the code.
+            if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") in _LOST_RACE:
+                return None
+            raise
+
+    def _probe(self) -> None:
+        """Before the first write, try two that must fail. Readers are never asked to write."""
+        if self._probed:
+            return
+        created_twice = all(self.write_if(_PROBE, b"probe", None) for _ in range(2))
+        if created_twice or self.write_if(_PROBE, b"probe", f'"{"0" * 32}"'):
+            raise StoreError(
+                f"The server of {self.location('')} ignores conditional writes (If-Match and "
+                "If-None-Match), so locks would not hold and runs could overwrite each other. "
+                "Upgrade the server, or keep the store on another or in a folder."
+            )
+        self._probed = True
 
     def _name(self, key: str) -> str:
         return f"{self.root}/{key}".partition("/")[2]
@@ -128,14 +156,7 @@ class _Lease:
                 self._replace(uuid.uuid4().bytes)
 
     def _replace(self, body: bytes) -> bool:
-        condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
         sent = time.monotonic()
-        try:
-            self._etag = self._backend.call("put_object", self._key, Body=body, **condition)["ETag"]
-        except OSError as error:
-            # s3fs wraps the error of botocore, which has the code.
-            if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") in _LOST_RACE:
-                return False
-            raise
-        self._renewed = sent
-        return True
+        if etag := self._backend.write_if(self._key, body, self._etag):
+            self._etag, self._renewed = etag, sent
+        return etag is not None

@@ -1,9 +1,16 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from flarepipe.errors import InputError, StoreError
 from flarepipe.store import Store, s3
+from tests.s3_servers import moto_server
+
+
+@pytest.fixture(params=["s3_home", pytest.param("seaweed_home", marks=pytest.mark.slow)])
+def home(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -24,24 +31,24 @@ def contend(home):
     return entered
 
 
-def test_the_heartbeat_keeps_a_lock_beyond_its_lease(s3_home, short_leases):
-    with Store(s3_home).lock("x"):
-        entered = contend(s3_home)
+def test_the_heartbeat_keeps_a_lock_beyond_its_lease(home, short_leases):
+    with Store(home).lock("x"):
+        entered = contend(home)
         assert not entered.wait(3)
     assert entered.wait(30)
 
 
-def test_a_silent_holder_loses_the_lock_and_may_write_no_more(s3_home, short_leases, monkeypatch):
+def test_a_silent_holder_loses_the_lock_and_may_write_no_more(home, short_leases, monkeypatch):
     monkeypatch.setattr(s3._Lease, "_beat", lambda self: None)
-    store = Store(s3_home)
+    store = Store(home)
     with store.lock("x"):
-        assert contend(s3_home).wait(30)
+        assert contend(home).wait(30)
         with pytest.raises(StoreError, match="lock could not be renewed"):
             store.site.write_json("latest.json", 1)
     assert store.site.files() == {}
 
 
-def test_a_missing_bucket_is_not_an_empty_store(s3_home):
+def test_a_missing_bucket_is_not_an_empty_store(home):
     with pytest.raises(StoreError, match=r"Cannot open s3://no-such-bucket/x: .*does not exist"):
         Store("s3://no-such-bucket/x")
 
@@ -51,3 +58,37 @@ def test_other_addresses_are_refused_without_being_repeated(address):
     with pytest.raises(InputError, match="s3://bucket/prefix") as caught:
         Store(address)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_lock_lets_no_update_get_lost(home):
+    def count():
+        store = Store(home)
+        for _ in range(4):
+            with store.lock("x"):
+                store.site.write_json("n.json", (store.site.read_json("n.json") or 0) + 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        for counted in [pool.submit(count) for _ in range(4)]:
+            counted.result()
+    assert Store(home).site.read_json("n.json") == 16
+
+
+@pytest.mark.parametrize("header", ["HTTP_IF_MATCH", "HTTP_IF_NONE_MATCH"])
+def test_a_server_that_ignores_a_condition_is_read_but_not_written(s3_home, monkeypatch, header):
+    Store(s3_home).site.write_json("n.json", 1)
+    methods = []
+
+    def ignore(environ):
+        environ.pop(header, None)
+        methods.append(environ["REQUEST_METHOD"])
+
+    with moto_server(ignore) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        store = Store(s3_home)
+        assert store.site.read_json("n.json") == 1
+        assert set(methods) <= {"GET", "HEAD"}
+        with pytest.raises(StoreError, match="ignores conditional writes"), store.lock("x"):
+            pass
+        with pytest.raises(StoreError, match="ignores conditional writes"):
+            store.site.write_json("n.json", 2)
+        assert store.site.read_json("n.json") == 1
