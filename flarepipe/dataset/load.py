@@ -1,5 +1,6 @@
 """Loading a dataset as numpy arrays or as a torch ``Dataset``."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,6 +17,7 @@ from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.settings import load_settings
 from flarepipe.store import Store
+from flarepipe.store.kinds import MONTH, PART
 from flarepipe.times import as_utc
 
 if TYPE_CHECKING:
@@ -106,8 +108,10 @@ def load_dataset(
 
 def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset:
     folder = store.dataset(name)
-    files = folder.files(".parquet")
+    listed = folder.files(".parquet")
     sheet = read_sheet(store, name)
+    own = PART if sheet.imported_from else rf"{MONTH}\.parquet"
+    files = [file for file in listed if re.fullmatch(own, file)]
     if not sheet.windows:
         raise NotEnoughDataError(sheet.why_empty())
     incomplete = NotEnoughDataError(
@@ -134,7 +138,7 @@ def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset
             for index, series in enumerate(read(file, parameters)):
                 values[done : done + count, index] = series.to_numpy()[mask]
             done += count
-    if rows.height != sheet.windows or files != folder.files(".parquet"):
+    if rows.height != sheet.windows or listed != folder.files(".parquet"):
         raise incomplete
     return Dataset(sheet, rows.filter(wanted), values)
 

@@ -28,7 +28,7 @@ _FILE = TypeAdapter(dict[str, ServiceHealth])
 
 
 def read_health(store: Store) -> dict[str, ServiceHealth]:
-    return store.state("flares").read(_NAME, _FILE.validate_json) or {}
+    return store.state("flares").read_rebuildable(_NAME, _FILE.validate_json) or {}
 
 
 def record_outcome(store: Store, service: str, failure: str | None) -> None:

@@ -5,10 +5,13 @@ from datetime import timedelta
 from flarepipe.alerts import forecast_problems
 from flarepipe.flares.regions import read_swpc_regions
 from flarepipe.forecast.archive import issued_files, latest_forecast, read_forecasts, stray_files
+from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
 from flarepipe.model.registry import card_in_service, check_weights
 from flarepipe.settings import Settings
 from flarepipe.store import Store
+
+_SITE_FILES = {"index.html", "latest.parquet", "latest.json", "scoreboard.json"}
 
 
 def _swpc_regions(health: Health, store: Store, settings: Settings) -> None:
@@ -40,8 +43,13 @@ def _site(health: Health, store: Store) -> None:
     # The page is written last, so files for programs that are there are as new as it is.
     page = store.site.read("index.html", bytes)
     current = (t for t in issued_files(store).values() if health.checked_at - t <= OVERDUE_AFTER)
-    if page is None or not store.site.files().keys() >= {"latest.parquet", "latest.json"}:
-        health.problems.append(f"{store.site.location()} lacks files. Run `flarepipe publish`.")
+    lacking = ", ".join(sorted(_SITE_FILES - store.site.files().keys()))
+    if page is None or lacking:
+        health.problems.append(
+            f"{store.site.location()} lacks files ({lacking}). Run `flarepipe publish`."
+        )
+    elif not page.rstrip().endswith(b"</html>"):
+        health.problems.append(store.site.fault("index.html", "is cut short"))
     elif not any(f"{time:%F %H:%M} UTC</title>".encode() in page for time in current):
         health.problems.append("The page shows an expired forecast. Run `flarepipe publish`.")
 
@@ -58,4 +66,5 @@ CHECKS = (
     _model,
     _last_forecast,
     _earlier_forecasts,
+    *contents.CHECKS,
 )

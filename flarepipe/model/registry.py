@@ -1,69 +1,67 @@
 """The stored models, which one is in service, and every decision that put it there."""
 
+import re
 from collections.abc import Callable
-from datetime import datetime
 from importlib.resources import files
-from typing import Literal, TypeVar
+from typing import TypeVar, get_args
 
 import safetensors
-from pydantic import BaseModel
 
 from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.model.card import Card
+from flarepipe.model.service import Comparison as Comparison
+from flarepipe.model.service import Decision as Decision
+from flarepipe.model.service import Service, places, read_copies, write_copies
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
+from flarepipe.store.kinds import NAME
 
 T = TypeVar("T")
 
 CARD, WEIGHTS, TRIAL_WEIGHTS = "card.json", "weights.safetensors", "trial.safetensors"
-_SERVICE = "service.json"
 _BUNDLED = files("flarepipe.model") / "bundled"
-
-
-class Comparison(BaseModel):
-    """The rival's Brier score minus the new model's, on the same rows: above 0 favours the new."""
-
-    rival: str
-    flare_class: str
-    rows: int
-    flaring_regions: int
-    gain: float
-    low: float
-    high: float
-
-
-class Decision(BaseModel):
-    time: datetime
-    model_id: str
-    by: Literal["gate", "operator"]
-    promoted: bool
-    reason: str
-    comparisons: list[Comparison] = []
-
-
-class Service(BaseModel):
-    #: Per flux scale, the models that have served, oldest first; the last is in service.
-    served: dict[FluxScale, list[str]] = {}
-    decisions: list[Decision] = []
+#: The first release copied its bundled model into a store without starting the service record.
+_FIRST_BUNDLED_ID = "20150101-2a67d8bf"
 
 
 def read_service(store: Store) -> Service:
-    return store.state("models").read(_SERVICE, Service.model_validate_json) or Service()
+    """The record or its copy. It is begun before any model is stored, so its loss shows."""
+    if service := next(filter(None, read_copies(store)), None):
+        return service
+    others = set(model_ids(store)) - {_FIRST_BUNDLED_ID, bundled_card().id}
+    trained = any(CARD in store.model(model_id).files() for model_id in others)
+    return Service(served={}, decisions=[], lost=list(get_args(FluxScale)) if trained else [])
 
 
 def bundled_card() -> Card:
     return Card.model_validate_json((_BUNDLED / CARD).read_bytes())
 
 
+def model_ids(store: Store) -> list[str]:
+    """The folders under models/, but for copies: those hold the card of another id."""
+    names = [name for name in store.models.folders() if re.fullmatch(NAME, name)]
+    return [name for name in names if not (card := _sound_card(store, name)) or card.id == name]
+
+
 def list_cards(store: Store) -> list[Card]:
-    """The registered models, oldest first. A folder without a card is a run under way."""
-    cards = (stored_card(store, model_id) for model_id in store.models.folders())
+    """The models with a sound card, oldest first. A folder without a card is a run under way."""
+    cards = (_sound_card(store, model_id) for model_id in model_ids(store))
     return sorted((card for card in cards if card), key=lambda card: card.created)
 
 
 def stored_card(store: Store, model_id: str) -> Card | None:
-    return store.model(model_id).read(CARD, Card.model_validate_json)
+    return _read(store, model_id, CARD, Card.model_validate_json)
+
+
+def _sound_card(store: Store, model_id: str) -> Card | None:
+    return store.model(model_id).read_rebuildable(CARD, Card.model_validate_json)
+
+
+def _read(store: Store, model_id: str, name: str, parse: Callable[[bytes], T]) -> T | None:
+    """A model's file. A damaged one of the bundled model reads as absent: the package has it."""
+    folder = store.model(model_id)
+    return (folder.read_rebuildable if model_id == bundled_card().id else folder.read)(name, parse)
 
 
 def read_card(store: Store, model_id: str) -> Card:
@@ -77,19 +75,23 @@ def read_card(store: Store, model_id: str) -> Card:
 
 
 def read_weights(store: Store, card: Card, name: str, parse: Callable[[bytes], T]) -> T:
-    if (weights := store.model(card.id).read(name, parse)) is not None:
+    if (weights := _read(store, card.id, name, parse)) is not None:
         return weights
     if card.id != bundled_card().id:
-        raise StoreError(f"{store.model(card.id).location(name)} is missing.")
+        raise StoreError(store.model(card.id).fault(name, "is missing"))
     return parse((_BUNDLED / name).read_bytes())
 
 
 def check_weights(store: Store, card: Card) -> None:
-    """Fail if the weights are missing or are no safetensors file. It does not import torch."""
-    read_weights(store, card, WEIGHTS, safetensors.deserialize)
+    """Fail if the weights are missing, or they or the card are damaged. It imports no torch."""
+    folder = store.model(card.id)
+    folder.read(CARD, Card.model_validate_json)
+    if folder.read(WEIGHTS, safetensors.deserialize) is None:
+        read_weights(store, card, WEIGHTS, safetensors.deserialize)
 
 
 def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
+    _keep_service(store)
     folder = store.model(card.id)
     for name, data in (weights | {"card.md": card.markdown().encode()}).items():
         folder.write_bytes(name, data)
@@ -97,19 +99,45 @@ def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
 
 
 def keep_in_store(store: Store, card: Card) -> None:
-    """Copy the bundled model in once it is used, since an upgrade may replace it."""
-    if stored_card(store, card.id) is None:
-        register(store, card, {n: (_BUNDLED / n).read_bytes() for n in (WEIGHTS, TRIAL_WEIGHTS)})
+    """Copy the bundled model in once it is used, since an upgrade may replace it.
+
+    A damaged copy is made again, and so is one of the two service records.
+    """
+    _keep_service(store)
+    if card.id != bundled_card().id:
+        return
+    folder, names = store.model(card.id), (WEIGHTS, TRIAL_WEIGHTS)
+    weights = (folder.read_rebuildable(name, safetensors.deserialize) for name in names)
+    if not (stored_card(store, card.id) and all(weights)):
+        register(store, bundled_card(), {name: (_BUNDLED / name).read_bytes() for name in names})
+
+
+def _keep_service(store: Store) -> None:
+    record, copy = read_copies(store)
+    if record is None or record != copy:
+        with store.lock("models"):
+            write_copies(store, read_service(store))
+
+
+def _served(store: Store, service: Service, flux_scale: FluxScale) -> list[str]:
+    if flux_scale in service.lost:
+        (folder, name), _ = places(store)
+        raise StoreError(
+            f"{folder.location(name)} was damaged or deleted, so the model in service is unknown. "
+            "Restore it from a backup, or choose one with `flarepipe models promote ID`. "
+            "`flarepipe models` lists them, and each forecast names the one that made it."
+        )
+    return service.served.get(flux_scale, [])
 
 
 def serving_id(store: Store, flux_scale: FluxScale) -> str:
     """The last model promoted on this scale, or else the bundled one, whatever its scale."""
-    served = read_service(store).served.get(flux_scale)
+    served = _served(store, read_service(store), flux_scale)
     return served[-1] if served else bundled_card().id
 
 
 def serving_card(store: Store, flux_scale: FluxScale) -> Card:
-    served = read_service(store).served.get(flux_scale)
+    served = _served(store, read_service(store), flux_scale)
     return read_card(store, served[-1]) if served else bundled_card()
 
 
@@ -131,6 +159,8 @@ def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
     """Keep a decision, and act on it in the same write."""
     with store.lock("models"):
         service = read_service(store)
+        if decision.promoted and flux_scale in service.lost:
+            service.lost.remove(flux_scale)
         served = service.served.setdefault(flux_scale, [])
         if decision.promoted and served[-1:] != [decision.model_id]:
             served.append(decision.model_id)
@@ -142,8 +172,8 @@ def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     card = check_scale(read_card(store, model_id), flux_scale)
     if refusal := card.why_not_live():
         raise InputError(refusal)
-    check_weights(store, card)
     keep_in_store(store, card)
+    check_weights(store, card)
     return record(store, _by_operator(model_id, "Promoted without the gate."), flux_scale)
 
 
@@ -151,7 +181,7 @@ def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
     """Return to the model that served before the present one."""
     with store.lock("models"):
         service = read_service(store)
-        served, bundled = service.served.get(flux_scale, []), bundled_card()
+        served, bundled = _served(store, service, flux_scale), bundled_card()
         line = [bundled.id] * (bundled.spec.flux_scale == flux_scale) + served
         if len(line) < 2:
             raise InputError(f"No earlier model has served on the {flux_scale} flux scale.")
@@ -176,4 +206,4 @@ def _by_operator(model_id: str, reason: str) -> Decision:
 
 def _write(store: Store, service: Service, decision: Decision) -> None:
     service.decisions.append(decision)
-    store.state("models").write_json(_SERVICE, service.model_dump(mode="json"))
+    write_copies(store, service)

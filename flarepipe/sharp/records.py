@@ -49,8 +49,7 @@ NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
 
 def stored_months(store: Store, series: Series) -> dict[str, str]:
     """The months that hold records, each with a stamp that changes when its records do."""
-    files = store.sharp(series).files(".parquet")
-    return {name.removesuffix(".parquet"): stamp for name, stamp in files.items()}
+    return store.sharp(series).months()
 
 
 def newest_time(store: Store, series: Series) -> datetime | None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import polars as pl
@@ -14,11 +14,10 @@ from safetensors import SafetensorError
 
 from flarepipe.errors import DamagedFileError, StoreError
 from flarepipe.redact import redact
+from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
-
-_MONTH = re.compile(r"(19|2\d)\d\d-(0[1-9]|1[0-2])", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,16 @@ class Folder:
     def months(self, suffix: str = ".parquet") -> dict[str, str]:
         """The months that have a file ``YYYY-MM<suffix>``, with stamps. Other files are strays."""
         named = ((name.removesuffix(suffix), stamp) for name, stamp in self.files(suffix).items())
-        return {month: stamp for month, stamp in named if _MONTH.fullmatch(month)}
+        return {month: stamp for month, stamp in named if re.fullmatch(kinds.MONTH, month)}
 
     def folders(self) -> list[str]:
         return [name for name, info in self._listing() if info["type"] == "directory"]
+
+    def walk(self) -> Iterator["Folder"]:
+        """This folder and all below it, but for hidden ones."""
+        yield self
+        for name in self.folders():
+            yield from replace(self, key=self._key(name)).walk()
 
     def read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """Parse a file; whatever the parser rejects is reported as damage."""
@@ -57,11 +62,19 @@ class Folder:
                 return None
         try:
             return parse(data)
-        except (ValueError, OSError, pa.ArrowException, SafetensorError) as error:
-            raise DamagedFileError(
-                f"{self.location(name)} is damaged ({str(error).splitlines()[0]}). "
-                "Restore it from a backup, or delete it and rerun the stage that writes it."
-            ) from error
+        except (ValueError, OSError, RecursionError, pa.ArrowException, SafetensorError) as error:
+            cause = str(error).partition("\n")[0]
+            raise DamagedFileError(self.fault(name, f"is damaged ({cause})")) from error
+
+    def fault(self, name: str, what: str) -> str:
+        """A message that says what is wrong with a file, and what is safe to do about its kind."""
+        return f"{self.location(name)} {what}. {kinds.remedy(self.key, name)}"
+
+    def endings(self, names: Sequence[str], size_bytes: int) -> list[bytes | None]:
+        """The last bytes of each file, or None where they cannot be read."""
+        paths = [self.backend.path(self._key(name)) for name in names]
+        found = self.backend.fs.cat_ranges(paths, -size_bytes, [None] * len(paths)) if paths else []
+        return [ending if isinstance(ending, bytes) else None for ending in found]
 
     def read_rebuildable(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """Like ``read``, for a file that can be made again: a damaged one reads as absent."""

@@ -8,6 +8,7 @@ from flarepipe.errors import InputError, StoreError
 from flarepipe.parameters import Series
 from flarepipe.store.backend import open_backend
 from flarepipe.store.folder import Folder
+from flarepipe.store.kinds import KINDS, NAME
 
 FORMAT_VERSION = 1
 _MARKER = "store.json"
@@ -49,6 +50,13 @@ class Store:
         """A stage's own bookkeeping, kept apart so that the data folders open with a glob."""
         return self._folder("state", *topic)
 
+    def walk(self) -> Iterator[Folder]:
+        """The top folder, and all that lies in the folders that flarepipe makes."""
+        yield self._root
+        for name in self._root.folders():
+            if any(kind.folder.partition("/")[0] == name for kind in KINDS):
+                yield from self._folder(name).walk()
+
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Wait until no other thread, process or host holds the lock. It is not re-entrant."""
@@ -70,7 +78,7 @@ class Store:
     def _check_format(self, marker: object) -> None:
         version = marker.get("format") if isinstance(marker, dict) else None
         if not isinstance(version, int):
-            raise StoreError(f"{self._root.location(_MARKER)} is damaged: it names no format.")
+            raise StoreError(self._root.fault(_MARKER, "is damaged: it names no format"))
         if version > FORMAT_VERSION:
             raise StoreError(
                 f"The store at {self._root.location()} has format {version}, and this flarepipe "
@@ -79,7 +87,7 @@ class Store:
 
 
 def _checked(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+    if not re.fullmatch(NAME, name):
         raise InputError(
             f"{name!r} cannot be a name: use up to 100 letters, digits, dots and dashes, "
             "starting with a letter or digit."

@@ -1,6 +1,7 @@
 """Storing imported instances as a dataset. The store changes only once all have been read."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -14,11 +15,11 @@ from flarepipe import console
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, write_sheet
 from flarepipe.errors import InputError
 from flarepipe.store import Folder, Store
+from flarepipe.store.kinds import PART
 from flarepipe.swan.arrays import MAX_INSTANCES, read_arrays
 from flarepipe.swan.batch import COPY, Batch
 from flarepipe.swan.instances import read_instances
 
-_PART = "part-"
 _NOTICE_EVERY_PARTS = 10
 _SWAN_CREDIT = (
     "SWAN-SF is by Angryk and colleagues at Georgia State University. Its parameters derive "
@@ -83,8 +84,7 @@ def _without_copies(batches: Iterable[Batch], skipped: Counter[str]) -> Iterator
 def _earlier_import(folder: Folder, name: str) -> str | None:
     """The fingerprint of the import that the folder holds. A built dataset is refused."""
     sheet = folder.read(SHEET_FILE, DataSheet.model_validate_json)
-    built_files = [file for file in folder.files(".parquet") if not file.startswith(_PART)]
-    if built_files or (sheet and sheet.imported_from is None):
+    if folder.months() or (sheet and sheet.imported_from is None):
         raise InputError(
             f"The dataset {name!r} was built by `flarepipe dataset`. Import under another --name."
         )
@@ -117,7 +117,7 @@ def _stage(batches: Iterable[Batch], staged: Folder, name: str) -> tuple[DataShe
         rows, values = rows.filter(kept), values[:, kept]
         if rows.height:
             series = [pl.Series(*named) for named in zip(spec.parameters, values, strict=True)]
-            staged.write_frame(f"{_PART}{number:05d}.parquet", rows.hstack(series))
+            staged.write_frame(f"part-{number:05d}.parquet", rows.hstack(series))
         # A sum, so that the order of the files does not change the fingerprint.
         content += sum(_digests(rows, values.transpose(1, 0, 2)))
         sheet.windows += rows.height
@@ -178,5 +178,6 @@ def _publish(staged: Folder, folder: Folder, sheet: DataSheet) -> None:
     for file in parts:
         folder.write_bytes(file, Path(staged.location(file)).read_bytes())
     for file in folder.files(".parquet").keys() - parts.keys():
-        folder.delete(file)
+        if re.fullmatch(PART, file):
+            folder.delete(file)
     write_sheet(folder, sheet)

@@ -3,9 +3,11 @@
 import hashlib
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from flarepipe import times
 from flarepipe.flares.catalogue import load_catalogue, read_ledger
@@ -26,6 +28,18 @@ _LEDGER = "months.json"
 _DAY = timedelta(days=1)
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """What a month was scored from, when its next period ends, and its file's stamp."""
+
+    inputs: str
+    next_end: int
+    file: str
+
+
+_ENTRIES = TypeAdapter(dict[str, _Entry])
+
+
 def verify(store: Store, settings: Settings) -> int:
     """Score the forecasts whose period has passed, and count the rows that are new or changed.
 
@@ -35,12 +49,13 @@ def verify(store: Store, settings: Settings) -> int:
         return 0
     changed, state = 0, store.state("verification")
     with store.lock("verification"):
-        ledger, files = state.read_json(_LEDGER) or {}, store.verification.files()
+        ledger = state.read_rebuildable(_LEDGER, _ENTRIES.validate_json) or {}
+        files = store.verification.files()
         before, now = dict(ledger), times.now()
         for month, inputs in stamps.items():
-            name, entry = f"{month}.parquet", ledger.get(month, {})
-            intact = name in files and entry.get("file") == files[name]
-            if intact and entry["inputs"] == inputs and now.timestamp() < entry["next_end"]:
+            name, entry = f"{month}.parquet", ledger.get(month)
+            intact = entry and entry.file == files.get(name)
+            if entry and intact and entry.inputs == inputs and now.timestamp() < entry.next_end:
                 continue
             forecasts = read_forecasts(store, *times.month_bounds(month))
             ended = pl.col("valid_end") <= now
@@ -50,13 +65,11 @@ def verify(store: Store, settings: Settings) -> int:
                 store.verification.write_frame(name, scored)
                 changed += _count_news(scored, stored)
             ends = forecasts.filter(~ended)["valid_end"].dt.epoch("s")
-            ledger[month] = {
-                "inputs": inputs,
-                "next_end": min(ends, default=2**53),
-                "file": store.verification.files()[name],
-            }
+            ledger[month] = _Entry(
+                inputs, min(ends, default=2**53), store.verification.files()[name]
+            )
         if ledger != before:
-            state.write_json(_LEDGER, ledger)
+            state.write_bytes(_LEDGER, _ENTRIES.dump_json(ledger, indent=1))
     return changed
 
 
@@ -65,10 +78,10 @@ def read_verified(
 ) -> pl.DataFrame:
     """The scored rows that were issued from ``start`` on and whose period was over by ``end``."""
     frames = [pl.DataFrame(schema=SCHEMA)]
-    for name in store.verification.files(".parquet"):
-        first, last = times.month_bounds(name.removesuffix(".parquet"))
+    for month in store.verification.months():
+        first, last = times.month_bounds(month)
         wanted = (start is None or last > start) and (end is None or first < end)
-        if wanted and (frame := store.verification.read_frame(name)) is not None:
+        if wanted and (frame := store.verification.read_frame(f"{month}.parquet")) is not None:
             frames.append(conform(frame, SCHEMA))
     rows = pl.concat(frames)
     if start is not None:

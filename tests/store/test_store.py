@@ -42,6 +42,14 @@ def test_a_damaged_file_is_named(home):
             store.flares.read_frame("a.parquet")
 
 
+def test_the_endings_of_files_are_read(home):
+    site = Store(home).site
+    for name, data in ("long", b"abcdef"), ("short", b"ab"), ("empty", b""):
+        site.write_bytes(name, data)
+    long, short, empty, absent = site.endings(["long", "short", "empty", "absent"], 4)
+    assert (long, short, absent) == (b"cdef", b"ab", None) and not empty
+
+
 def test_a_newer_format_is_refused_untouched(tmp_path):
     marker = tmp_path / "store.json"
     marker.write_text(json.dumps({"format": FORMAT_VERSION + 1}))

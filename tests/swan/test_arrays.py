@@ -80,11 +80,24 @@ def test_an_oversampled_class_keeps_one_copy_of_each_instance(store, tmp_path, m
     assert notes[-1] == "Skipped as a copy of another: 3"
 
 
-def test_a_record_of_zeros_is_a_gap(store, tmp_path):
+def test_a_record_without_flux_is_a_gap(store, tmp_path):
     values = VALUES.copy()
-    values[0, :, -1] = 0
-    import_instances(store, [save(tmp_path, X=values, parameters=np.array(["USFLUX", "A", "B"]))])
-    np.testing.assert_array_equal(load_dataset("swan-sf").values[0, :, -1], VALUES[0, :, -2])
+    values[0, 1, -1] = values[1, 0, -1] = 0
+    import_instances(store, [save(tmp_path, X=values, parameters=np.array(["A", "USFLUX", "B"]))])
+    loaded = load_dataset("swan-sf").values
+    np.testing.assert_array_equal(loaded[0, :, -1], VALUES[0, :, -2])
+    np.testing.assert_array_equal(loaded[1], values[1])
+
+
+def test_a_stray_file_is_neither_loaded_nor_deleted(store, tmp_path):
+    path, folder = save(tmp_path), store.dataset("swan-sf")
+    import_instances(store, [path])
+    strays = {"part-00001.bak.parquet", "all.parquet"}
+    for name in strays:
+        folder.write_bytes(name, folder.read("part-00001.parquet", bytes))
+    import_instances(store, [path])
+    np.testing.assert_array_equal(load_dataset("swan-sf").values, VALUES)
+    assert strays <= folder.files().keys()
 
 
 def test_a_split_that_the_arrays_cannot_support_is_refused(store, tmp_path):

@@ -1,0 +1,57 @@
+"""The record of which models have served, and of every decision on them.
+
+It cannot be worked out from other files, so it is kept twice.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from flarepipe.settings import FluxScale
+from flarepipe.store import Folder, Store
+
+
+class Comparison(BaseModel):
+    """The rival's Brier score minus the new model's, on the same rows: above 0 favours the new."""
+
+    rival: str
+    flare_class: str
+    rows: int
+    flaring_regions: int
+    gain: float
+    low: float
+    high: float
+
+
+class Decision(BaseModel):
+    time: datetime
+    model_id: str
+    by: Literal["gate", "operator"]
+    promoted: bool
+    reason: str
+    comparisons: list[Comparison] = []
+
+
+class Service(BaseModel):
+    #: Per flux scale, the models that have served, oldest first; the last is in service.
+    served: dict[FluxScale, list[str]]
+    decisions: list[Decision]
+    #: The flux scales on which the record was lost, and no model has been promoted since.
+    lost: list[FluxScale] = []
+
+
+def places(store: Store) -> list[tuple[Folder, str]]:
+    """The folder and name of the record, and of its copy."""
+    return [(store.state("models"), "service.json"), (store.models, "service-copy.json")]
+
+
+def read_copies(store: Store) -> list[Service | None]:
+    """What each place holds; None where that is missing or damaged."""
+    parse = Service.model_validate_json
+    return [folder.read_rebuildable(name, parse) for folder, name in places(store)]
+
+
+def write_copies(store: Store, service: Service) -> None:
+    for folder, name in reversed(places(store)):  # the record last: it is what takes effect
+        folder.write_json(name, service.model_dump(mode="json"))
