@@ -6,7 +6,7 @@ from functools import partial
 from prefect.states import State
 
 from flarepipe import times
-from flarepipe.dataset.build import build_dataset
+from flarepipe.dataset.keeping import update_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, SourceError
 from flarepipe.flares.fetch import fetch_flares
@@ -77,6 +77,5 @@ def _fetch_period(
 
 
 def _build(store: Store, settings: Settings, name: str) -> None:
-    spec = DatasetSpec.from_settings(settings)
-    sheet = step("Build the dataset", lambda: build_dataset(store, spec, name))
+    sheet = step("Build the dataset", lambda: update_dataset(store, settings, name))
     artifacts.markdown("dataset", sheet.markdown())

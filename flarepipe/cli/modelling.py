@@ -19,24 +19,28 @@ app.add_typer(models, name="models")
 @app.command()
 def dataset(
     name: Annotated[str, typer.Option(help="The dataset's folder under datasets/.")] = "default",
-    nrt: Annotated[bool, typer.Option("--nrt", help="Use the near-real-time series.")] = False,
+    nrt: Annotated[
+        bool | None,
+        typer.Option("--nrt/--definitive", help="The series. A new dataset is definitive."),
+    ] = None,
     parameters: Annotated[
         str | None, typer.Option(help="JSOC names with commas, or 'all' for the paper's 25.")
     ] = None,
 ) -> None:
-    """Build or update the labeled windows."""
+    """Build or update the labeled windows. A dataset keeps the settings that are not given."""
     from flarepipe import console
-    from flarepipe.dataset.build import build_dataset
+    from flarepipe.dataset.keeping import update_dataset
     from flarepipe.dataset.sheet import LABELS, SYNTHETIC_NOTICE
-    from flarepipe.dataset.spec import DatasetSpec
 
     store, settings = open_store()
-    spec = DatasetSpec.from_settings(
+    sheet = update_dataset(
+        store,
         settings,
-        series="nrt" if nrt else None,
+        name,
+        series={True: "nrt", False: "definitive", None: None}[nrt],
         parameters=parameters and parameters.replace(",", " ").split(),
     )
-    sheet = build_dataset(store, spec, name)
+    spec = sheet.spec
     if not sheet.windows:
         raise NotEnoughDataError(
             f"{sheet.why_empty()} FLAREPIPE_PARAMETERS chooses the parameters."
@@ -104,10 +108,12 @@ def list_models() -> None:
     from flarepipe.model import registry
 
     store, settings = open_store()
-    bundled, serving = registry.bundled_card(), registry.serving_id(store, settings.flux_scale)
+    bundled, service = registry.bundled_card(), registry.read_service(store)
+    known = settings.flux_scale not in service.lost
+    serving = registry.serving_id(store, settings.flux_scale) if known else None
     cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
     reasons = {bundled.id: "Bundled with flarepipe."}
-    reasons |= {d.model_id: d.reason for d in registry.read_service(store).decisions}
+    reasons |= {d.model_id: d.reason for d in service.decisions}
     console.print_table(
         "Models (* is in service)",
         ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
@@ -123,11 +129,13 @@ def list_models() -> None:
             for card in cards.values()
         ),
     )
-    if serving not in cards:
+    # The list comes before any error, since an operator needs it to choose another model.
+    if serving and serving not in store.models.folders() and serving not in cards:
         raise StoreError(
             f"Model {serving} is in service, but {store.model(serving).location()} is gone. "
             "Restore it, or run `flarepipe models promote ID`."
         )
+    registry.serving_card(store, settings.flux_scale)
 
 
 @models.command()

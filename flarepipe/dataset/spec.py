@@ -41,9 +41,12 @@ class DatasetSpec(BaseModel):
         return names
 
     @classmethod
-    def from_settings(cls, settings: Settings, **overrides: Any) -> Self:
-        """The configured dataset; overrides that are None are ignored."""
-        values = settings.model_dump(include=set(cls.model_fields))
+    def from_settings(
+        cls, settings: Settings, kept: "DatasetSpec | None" = None, **overrides: Any
+    ) -> Self:
+        """The configured dataset. ``kept`` stands in for defaults; None overrides nothing."""
+        values = settings.model_dump(include=set(cls.model_fields), exclude_unset=kept is not None)
+        values = dict(kept or ()) | values
         try:
             return cls(**values | {k: v for k, v in overrides.items() if v is not None})
         except ValidationError as error:
