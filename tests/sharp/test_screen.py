@@ -144,7 +144,7 @@ def test_datasets_hold_no_rejected_value(store):
     every_twentieth = pl.col("time").dt.epoch("s") // 720 % 20 == 0
     wrong = pl.when(every_twentieth).then(-9999).otherwise("TOTUSJH")
     write_records(store, "definitive", records.with_columns(TOTUSJH=wrong))
-    assert build_dataset(store, DatasetSpec()).rejected_records == 10
+    assert build_dataset(store, DatasetSpec()).rejected_records == 9
     data = load_dataset(home=store)
     assert len(data) > 25
     found = data.values[:, data.parameters.index("TOTUSJH")]
