@@ -4,12 +4,10 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-import psutil
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flarepipe.console import say
@@ -19,16 +17,15 @@ from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 from .deploy import CPU_POOL, GPU_POOL, deploy
+from .processes import prefect_command
 from .steps import check_server
 
 _START_SECONDS = 180
-_STOP_SECONDS = 15
 
 
 def serve(store: Store, settings: Settings, port: int) -> None:
     """Run until interrupted or terminated, then stop every process that was started."""
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, _stop)
+    stop = _StopSignals()
     # Runs start in a temporary folder, where they would not find `.env`.
     os.environ.update(settings.as_environment())
     with suppress(_Stopped), ExitStack() as stack:
@@ -42,8 +39,10 @@ def serve(store: Store, settings: Settings, port: int) -> None:
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
             command = prefect_command("server", "start", "--host", "127.0.0.1", "--port", str(port))
             processes["server"] = stack.enter_context(command)
-            wait_for_server(processes["server"])
-        deploy(store, settings, require_gpu=False)
+            with stop.heeded():
+                wait_for_server(processes["server"])
+        with stop.heeded():
+            deploy(store, settings, require_gpu=False)
         for pool in CPU_POOL, GPU_POOL:
             command = prefect_command("worker", "start", "--pool", pool, "--type", "process")
             processes[f"{pool} worker"] = stack.enter_context(command)
@@ -51,19 +50,42 @@ def serve(store: Store, settings: Settings, port: int) -> None:
             f"Serving {store.home}. Prefect is at {redact(url).removesuffix('/api')}. Ctrl-C stops."
         )
         while not (ended := [name for name, p in processes.items() if p.poll() is not None]):
-            time.sleep(0.5)
-        raise FlarepipeError(f"Prefect's {ended[0]} stopped; its own messages are above.")
+            with stop.heeded():
+                time.sleep(0.5)
+        if not stop.asked:
+            raise FlarepipeError(f"Prefect's {ended[0]} stopped; its own messages are above.")
 
 
 class _Stopped(BaseException):
     pass
 
 
-def _stop(*_: object) -> None:
-    # A second signal must not cut the clean-up short.
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.SIG_IGN)
-    raise _Stopped
+class _StopSignals:
+    """Holds signals back, since one must not cut the starting or the ending of a process short."""
+
+    def __init__(self) -> None:
+        self.asked = self._heeding = False
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            signal.signal(number, self._receive)
+
+    @contextmanager
+    def heeded(self) -> Iterator[None]:
+        """A block that a signal, held back or new, ends with ``_Stopped``."""
+        try:
+            self._heeding = True
+            if not self.asked:
+                yield
+        finally:
+            self._heeding = False
+            # A library may have swallowed the handler's exception, or turned it into another.
+            if self.asked:
+                raise _Stopped
+
+    def _receive(self, *_: object) -> None:
+        self.asked = True
+        if self._heeding:
+            self._heeding = False
+            raise _Stopped
 
 
 def _check_free(port: int) -> None:
@@ -83,23 +105,3 @@ def wait_for_server(server: subprocess.Popen) -> None:
             return check_server()
         time.sleep(0.5)
     raise FlarepipeError("Prefect's server did not start; its own messages are above.")
-
-
-@contextmanager
-def prefect_command(*arguments: str) -> Iterator[subprocess.Popen]:
-    """A Prefect command that ends, with all its descendants, when the block does."""
-    command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
-    process = psutil.Popen(command, stdin=subprocess.DEVNULL)
-    try:
-        yield process
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            _end([*process.children(recursive=True), process])
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    for number in signal.SIGTERM, signal.SIGKILL:
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
-        _, processes = psutil.wait_procs(processes, _STOP_SECONDS)

@@ -4,6 +4,9 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
+
+import psutil
 
 
 def free_port():
@@ -16,10 +19,16 @@ def wait_for(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.5)
+        time.sleep(0.2)
     return value
 
 
 def flarepipe(*arguments):
     command = [sys.executable, "-m", "flarepipe", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

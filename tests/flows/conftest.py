@@ -11,7 +11,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from flarepipe.flows.serve import prefect_command, wait_for_server
+from flarepipe.flows.processes import prefect_command
+from flarepipe.flows.serve import wait_for_server
 from flarepipe.replay import synthetic_sun
 from tests.processes import free_port
 

@@ -11,19 +11,23 @@ import pytest
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, LogFilter
 from prefect.client.schemas.schedules import IntervalSchedule
-from prefect.states import Completed, Crashed, Pending, Scheduled, Submitting
+from prefect.events import emit_event
+from prefect.states import Completed, Crashed, Pending, Running, Scheduled, Submitting
 
 from flarepipe import times
 from flarepipe.flows.catch_up import MOST_REPEATS, repeat_lost_daily_runs
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
-from flarepipe.flows.serve import prefect_command
+from flarepipe.flows.processes import prefect_command
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import bundled_card, list_cards
 from flarepipe.replay import Faults, synthetic_sun
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
 from flarepipe.store import Store
-from tests.processes import flarepipe, free_port, wait_for
+from tests.processes import flarepipe, free_port, is_alive, wait_for
+
+#: Prefect allows no quicker heartbeat than one in 30 seconds.
+SILENCE_SECONDS = 40
 
 
 @pytest.fixture
@@ -52,12 +56,12 @@ def ended(client, run):
 
 
 @contextmanager
-def serving(log, silence_seconds=300):
+def serving(log):
     """`flarepipe serve` with its own server, and a client of that. It ends with SIGTERM."""
     port = free_port()
     program = (
         "from flarepipe.flows import deploy; from flarepipe.cli import main;"
-        f"deploy.LONGEST_SILENCE = deploy.timedelta(seconds={silence_seconds}); main()"
+        f"deploy.LONGEST_SILENCE = deploy.timedelta(seconds={SILENCE_SECONDS}); main()"
     )
     command = [sys.executable, "-c", program, "serve", "--port", str(port)]
     with (
@@ -117,25 +121,39 @@ def test_a_lost_daily_run_is_repeated_until_it_completes_or_too_often(store, pre
 
 
 @pytest.mark.slow
-def test_a_daily_run_cut_off_by_a_restart_of_serve_is_made_up_for(
-    store, present, tmp_path, monkeypatch
+def test_a_restart_of_serve_leaves_no_process_and_makes_up_for_the_daily_run_it_cut_off(
+    present, tmp_path, monkeypatch
 ):
-    monkeypatch.delenv("PREFECT_API_URL")
+    settings = present.environment | {"FLAREPIPE_HOME": "relative"}
+    (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+    for name in *settings, "PREFECT_API_URL":
+        monkeypatch.delenv(name)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
     monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
     due = times.now().replace(minute=0, second=0, microsecond=0) - timedelta(hours=1)
     present.faults = Faults(script=["silence"])
-    with serving(tmp_path / "first", silence_seconds=60) as (_, client):
+    with serving(tmp_path / "first") as (serve, client):
         unschedule(client)
-        lost, stuck = start_daily(client, due), start(client, "ingest", state=Pending())
+        retrain = client.read_deployment_by_name("retrain/flarepipe")
+        assert retrain.parameters == {"require_gpu": False}
+        services = client.request("GET", "/admin/settings").json()["server"]["services"]
+        assert "flow_runs" in services["db_vacuum"]["enabled"]
+        lost = start_daily(client, due)
         wait_for(lambda: present.requests)
-    with serving(tmp_path / "second", silence_seconds=60) as (_, client):
+        stuck = start(client, "ingest", state=Pending())
+        descendants = serve.children(recursive=True)
+    assert serve.returncode == 0
+    assert len(descendants) > 6 and not any(map(is_alive, descendants))
+
+    with serving(tmp_path / "second") as (_, client):
         unschedule(client)
         assert ended(client, lost).state.is_crashed() and ended(client, stuck).state.is_crashed()
         assert ended(client, start(client, "ingest")).state.name == "Completed"
         (repeat,) = [run for run in daily_runs(client) if run.id != lost.id]
         assert ended(client, repeat).state.name == "Completed"
+    store = Store("relative")
     assert read_forecasts(store).select("issue_time", "mode").unique().rows() == [(due, "live")]
+    assert newest_time(store, "nrt") > present.now - timedelta(hours=6)
 
 
 @pytest.mark.slow
@@ -198,7 +216,9 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
 def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
     store, replay, prefect, notifications, monkeypatch
 ):
-    monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=60))
+    monkeypatch.setattr(
+        "flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=SILENCE_SECONDS)
+    )
     monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
     deploy(store, Settings())
     unschedule(prefect)
@@ -215,9 +235,6 @@ def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
         following = ended(prefect, start(prefect, "backfill", **period))
     assert ended(prefect, killed).state.is_crashed()
     assert following.state.name == "Completed"
-
-    time.sleep(75)  # long enough for a finished run to be mistaken for a silent one
-    assert ended(prefect, following).state.name == "Completed"
     (notification,) = notifications
     assert "backfill crashed" in notification
 
@@ -226,8 +243,6 @@ def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
 def test_runs_that_never_start_are_reported_and_free_their_slots(
     store, prefect, notifications, monkeypatch
 ):
-    monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=20))
-
     def abandon(flow):
         run = start(prefect, flow)
         for state in Pending(), Submitting():
@@ -237,35 +252,26 @@ def test_runs_that_never_start_are_reported_and_free_their_slots(
     deploy(store, Settings())
     before_restart = abandon("ingest")
     time.sleep(3)  # for its events to reach the reaper that is then replaced
+    monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=10))
     deploy(store, Settings())
     unschedule(prefect)
+
+    # Runs that have ended get no message from the reaper, even if it fires for them, as a
+    # heartbeat after their end makes it do. Their silence is over before the last run's.
+    over = [(start(prefect, "refresh", state=Running()), end()) for end in (Completed, Crashed)]
+    for run, end in over:
+        prefect.set_flow_run_state(run.id, end)
+        tag = {"prefect.resource.id": "prefect.tag.flarepipe", "prefect.resource.role": "tag"}
+        resource = {"prefect.resource.id": f"prefect.flow-run.{run.id}"}
+        emit_event("prefect.flow-run.heartbeat", resource, related=[tag])
+    time.sleep(1)
+
     for run in before_restart, abandon("dataset"):
         assert ended(prefect, run).state.is_crashed()
     limit = prefect.read_deployment_by_name("ingest/flarepipe").global_concurrency_limit
     assert limit.active_slots == 0
     wait_for(lambda: len(notifications) == 2)
     assert "ingest crashed" in str(notifications) and "dataset crashed" in str(notifications)
-
-
-@pytest.mark.slow
-def test_serve_runs_flows_with_the_settings_file_and_leaves_no_process(
-    present, tmp_path, monkeypatch
-):
-    settings = present.environment | {"FLAREPIPE_HOME": "relative"}
-    (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
-    for name in *settings, "PREFECT_API_URL":
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
-    with serving(tmp_path / "log") as (serve, client):
-        retrain = client.read_deployment_by_name("retrain/flarepipe")
-        assert retrain.parameters == {"require_gpu": False}
-        services = client.request("GET", "/admin/settings").json()["server"]["services"]
-        assert "flow_runs" in services["db_vacuum"]["enabled"]
-        assert ended(client, start(client, "ingest")).state.name == "Completed"
-        busy = start(client, "refresh")
-        wait_for(lambda: client.read_flow_run(busy.id).state.is_running())
-        descendants = serve.children(recursive=True)
-    assert serve.returncode == 0
-    assert len(descendants) > 3
-    assert [p for p in descendants if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
-    assert newest_time(Store("relative"), "nrt") > present.now - timedelta(hours=6)
+    time.sleep(2)  # for a second message, which would follow the first at once
+    assert len(notifications) == 2
+    assert [ended(prefect, run).state.name for run, _ in over] == ["Completed", "Crashed"]
