@@ -1,11 +1,12 @@
 """The model card: what a model is, what it was trained on, and how it scored."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel
 
 from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.forecast.schema import GAP
 from flarepipe.model.scaling import Scaling
 
 #: Horizons × (C, M, X).
@@ -50,6 +51,8 @@ class Card(BaseModel):
     train_end: datetime
     #: The trial weights, which early stopping and the gate judged, saw nothing after this.
     held_back_from: datetime
+    #: Whether the trial weights' full disk was fitted, and so can be judged.
+    trial_has_disk: bool = False
     windows: int
     days: int
     flaring_regions: int
@@ -96,6 +99,7 @@ class Card(BaseModel):
                 f"{self.flaring_regions} regions that flared at class C or above",
             ),
             ("Dataset", f"{self.dataset}, fingerprint {self.dataset_fingerprint}"),
+            ("Lead time", f"{GAP // timedelta(hours=1)} hours from a window to its forecast"),
             ("Flux scale", self.spec.flux_scale),
             ("Parameters", ", ".join(self.spec.parameters)),
             ("Training", f"seed {self.seed}, {self.epochs} epochs, on {self.device}"),
@@ -109,3 +113,9 @@ class Card(BaseModel):
 
     def markdown(self) -> str:
         return "# Model card\n\n" + "".join(f"- **{k}:** {v}\n" for k, v in self.facts())
+
+
+def target_name(scope: str, horizon_hours: int | None, letter: str) -> str:
+    """Such as ``24-hour full-disk M+``."""
+    horizon = f"{horizon_hours}-hour " if horizon_hours else ""
+    return f"{horizon}{scope.replace('_', '-')} {letter.upper()}+"

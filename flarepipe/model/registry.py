@@ -5,7 +5,8 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import TypeVar, get_args
 
-import safetensors
+import numpy as np
+import safetensors.numpy
 
 from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
@@ -86,8 +87,16 @@ def check_weights(store: Store, card: Card) -> None:
     """Fail if the weights are missing, or they or the card are damaged. It imports no torch."""
     folder = store.model(card.id)
     folder.read(CARD, Card.model_validate_json)
-    if folder.read(WEIGHTS, safetensors.deserialize) is None:
-        read_weights(store, card, WEIGHTS, safetensors.deserialize)
+    folder.read(WEIGHTS, safetensors.deserialize)
+    if fault := why_not_finite(store, card):
+        raise StoreError(fault)
+
+
+def why_not_finite(store: Store, card: Card) -> str | None:
+    tensors = read_weights(store, card, WEIGHTS, safetensors.numpy.load)
+    if all(np.isfinite(values).all() for values in tensors.values()):
+        return None
+    return f"Model {card.id} cannot serve: its weights hold NaN or infinity."
 
 
 def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
@@ -170,7 +179,7 @@ def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
 
 def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     card = check_scale(read_card(store, model_id), flux_scale)
-    if refusal := card.why_not_live():
+    if refusal := card.why_not_live() or why_not_finite(store, card):
         raise InputError(refusal)
     keep_in_store(store, card)
     check_weights(store, card)

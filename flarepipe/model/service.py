@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from flarepipe.model.card import target_name
 from flarepipe.settings import FluxScale
 from flarepipe.store import Folder, Store
 
@@ -16,12 +17,20 @@ class Comparison(BaseModel):
     """The rival's Brier score minus the new model's, on the same rows: above 0 favours the new."""
 
     rival: str
+    scope: str = "region"
+    #: None where the horizons were pooled.
+    horizon_hours: int | None = None
     flare_class: str
     rows: int
+    #: For the full disk, the blocks of days that had a flare.
     flaring_regions: int
     gain: float
     low: float
     high: float
+
+    @property
+    def subject(self) -> str:
+        return target_name(self.scope, self.horizon_hours, self.flare_class)
 
 
 class Decision(BaseModel):

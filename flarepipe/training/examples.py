@@ -1,6 +1,5 @@
 """A dataset's windows, with the flare history and targets of a forecast issued after the gap."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -47,13 +46,6 @@ class Examples:
         flared = chosen[(self.targets[chosen] == 1).any(axis=(1, 2))]
         return self.rows["harpnum"].gather(flared).n_unique()
 
-    def digest(self) -> str:
-        """Changes with anything that training would see."""
-        digest = hashlib.sha256(self.sheet.fingerprint.encode())
-        for array in seconds(self.rows["obs_end"]), self.history, self.targets:
-            digest.update(array.tobytes())
-        return digest.hexdigest()
-
 
 def sample_of(rows: np.ndarray) -> np.ndarray:
     """Evenly spaced rows, for statistics and regressions that more would only slow down."""
@@ -84,7 +76,8 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     if not (exceeded[..., 0] == 1).any():
         raise NotEnoughDataError(
             f"None of the {rows.height:,} windows before {until:%Y-%m-%d} is followed by a known "
-            "flare in a catalogue that reaches class C. The dataset's datasheet.md says which "
+            "flare in a catalogue that reaches class C. On the modern scale, a list from before "
+            "2020 reaches it only with its B flares. The dataset's datasheet.md says which "
             "months have no labels, and why."
         )
 

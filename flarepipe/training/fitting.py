@@ -1,34 +1,21 @@
-"""Fitting a predictor's parts: regions from a dataset's windows, the full disk from hindcasts."""
+"""Fitting a predictor's region parts to a dataset's windows."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
-from flarepipe import scores
-from flarepipe.dataset.events import seconds
-from flarepipe.dataset.labels import outcome
 from flarepipe.dataset.splits import region_groups
-from flarepipe.forecast.inputs import gather_in_batches
-from flarepipe.forecast.outcomes import in_hindsight
-from flarepipe.forecast.schema import GAP
 from flarepipe.model.baselines import last_hour_means
-from flarepipe.model.card import Thresholds
 from flarepipe.model.configurations import Configuration
-from flarepipe.model.disk import disk_features, riskiest_region
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.scaling import Scaling
 from flarepipe.network.loop import Progress, fit
-from flarepipe.network.ordered import CLASSES, LEVELS, log_loss
-from flarepipe.parameters import SERIES
-from flarepipe.store import Store
+from flarepipe.network.ordered import CLASSES, log_loss
 from flarepipe.training.examples import Examples, sample_of
 
-ISSUE_EVERY = timedelta(hours=6)
 _CALIBRATION_FOLDS = 4
 
 
@@ -129,48 +116,3 @@ class RegionFitter:
         rows = self._thinned(rows)
         logits = self.probabilities(network, rows).logit(1e-7)
         return log_loss(logits, self.targets[rows][..., CLASSES]).item()
-
-
-def fit_disk(store: Store, predictor: Predictor, examples: Examples) -> dict[str, Thresholds]:
-    """Fit the full disk on hindcasts of the training period, and fix the thresholds there.
-
-    Going through the forecast's own code means that it sees outages and fallbacks as they occur.
-    """
-    spec, catalogue = predictor.spec, examples.catalogue
-    last = examples.end - timedelta(hours=spec.horizons_hours[-1])
-    issue_times = pl.datetime_range(examples.start + GAP, last, ISSUE_EVERY, eager=True)
-    features, riskiest, region_forecasts, region_targets = [], [], [], []
-    # Small batches, because the training windows are still in memory.
-    for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue, at_once=100):
-        probabilities = predictor.predict_regions(inputs)
-        features.append(disk_features(inputs, probabilities))
-        riskiest.append(riskiest_region(inputs, probabilities))
-        for series in SERIES:  # a forecast prefers live records, whatever the model was fitted to
-            chosen = inputs.has_window & inputs.regions["series"].eq_missing(series).to_numpy()
-            if chosen.any():
-                rows = in_hindsight(store, inputs.regions.filter(chosen), series)
-                start = seconds(rows["issue_time"])
-                region_forecasts.append(probabilities[chosen])
-                region_targets.append(
-                    outcome(rows, catalogue, series, start, spec.horizons_hours).exceeded
-                )
-    targets = outcome(
-        None, catalogue, spec.series, seconds(issue_times), spec.horizons_hours, LEVELS
-    ).exceeded
-    predictor.disk.fit(torch.cat(features), torch.from_numpy(targets))
-    disk = predictor.disk(torch.cat(features), torch.cat(riskiest)).numpy()
-    return {
-        "region": _thresholds(np.concatenate(region_forecasts), np.concatenate(region_targets)),
-        "full_disk": _thresholds(disk, targets[..., CLASSES]),
-    }
-
-
-def _thresholds(forecasts: np.ndarray, targets: np.ndarray) -> Thresholds:
-    hss: np.ndarray = np.empty(targets.shape[1:])
-    for target in np.ndindex(hss.shape):
-        known = np.isfinite(forecasts[:, *target])
-        hss[target] = scores.best_heidke_threshold(
-            forecasts[known, *target], targets[known, *target]
-        )
-    base_rate = (np.nansum(targets, axis=0) + 0.5) / (np.isfinite(targets).sum(axis=0) + 1)
-    return Thresholds(base_rate=base_rate.tolist(), hss=hss.tolist())

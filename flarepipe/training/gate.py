@@ -1,7 +1,8 @@
-"""The promotion gate: a paired bootstrap over the regions of the held-back months."""
+"""The promotion gate: paired bootstraps over the held-back months, for regions and full disk."""
 
 from dataclasses import astuple
-from datetime import datetime, timedelta
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,28 +15,34 @@ from flarepipe.model import registry
 from flarepipe.model.card import Card
 from flarepipe.model.registry import Comparison, Decision
 from flarepipe.store import Store
-from flarepipe.training.fitting import ISSUE_EVERY
+from flarepipe.training.past import ISSUE_EVERY
+from flarepipe.training.soundness import ROW, fault_of_final
 
 BASELINE = "the logistic baseline"
-#: Regions that must have flared at a class for it to be judged on.
+#: Regions, or for the full disk blocks of days, that must have flared at a class for it
+#: to be judged on.
 MIN_FLARING_REGIONS = 5
 #: What a model with much less training needs, to show that it is better by more than luck.
 JUNIOR_FLARING_REGIONS = 15
-_ROW = ["issue_time", "horizon_hours", "series", "harpnum"]
+#: The chance of refusing a model that is as good as its rivals. The comparisons share it.
+_FALSE_REFUSALS = 0.05
+_WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS = 10, 2
 
 
 def judge(store: Store, card: Card) -> Decision:
     """Whether a registered model should go into service. Changes nothing."""
     comparisons: list[Comparison] = []
     serving = registry.serving_card(store, card.spec.flux_scale)
+    alike = (serving.spec.flux_scale, serving.synthetic) == (card.spec.flux_scale, card.synthetic)
+    rival = serving if alike else None
     if refusal := card.why_not_live():
         promoted, reason = False, refusal
-    elif (serving.spec.flux_scale, serving.synthetic) != (card.spec.flux_scale, card.synthetic):
-        comparisons = _compare(store, card, None)
-        promoted, reason = decide(card, None, comparisons)
     else:
-        comparisons = _compare(store, card, serving)
-        promoted, reason = decide(card, serving, comparisons)
+        trial = _held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, card)
+        comparisons = _compare(store, card, trial, rival)
+        promoted, reason = decide(card, rival, comparisons)
+        if promoted and (fault := _fault_of_final(store, card, trial)):
+            promoted, reason = False, fault
     return Decision(
         time=times.now(),
         model_id=card.id,
@@ -49,7 +56,7 @@ def judge(store: Store, card: Card) -> Decision:
 def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> tuple[bool, str]:
     for result in comparisons:
         if result.high < 0:
-            return False, f"Worse than {result.rival} on held-back {result.flare_class}+ flares."
+            return False, f"Worse than {result.rival} on held-back {result.subject} flares."
     if serving is None:
         return True, "No model for this flux scale and data was in service."
     if lost := sorted(set(serving.spec.horizons_hours) - set(card.spec.horizons_hours)):
@@ -58,8 +65,9 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
         card.flaring_regions < serving.flaring_regions / 4
     )
     proven = any(
-        c.rival == serving.id and c.low > 0 and c.flaring_regions >= JUNIOR_FLARING_REGIONS
+        c.low > 0 and c.flaring_regions >= JUNIOR_FLARING_REGIONS
         for c in comparisons
+        if (c.rival, c.scope) == (serving.id, "region")
     )
     if card.train_end < serving.train_end and not proven:
         return False, f"Its data end before those of {serving.id}, and it is not shown better."
@@ -70,50 +78,81 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
         )
     if not comparisons:
         return True, "Too few held-back flares to show it worse, and it has the newer data."
-    return True, f"Not worse than {' or '.join(c.rival for c in comparisons)} on held-back flares."
+    rivals = " or ".join(dict.fromkeys(c.rival for c in comparisons))
+    return True, f"Not worse than {rivals} on held-back flares."
 
 
-def _compare(store: Store, card: Card, serving: Card | None) -> list[Comparison]:
-    start, end = card.held_back_from, card.train_end
-    rows = _held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, start, end)
-    rivals = {BASELINE: rows.select(*_ROW, rival_c="logistic_p_c", rival_m="logistic_p_m")}
+def _fault_of_final(store: Store, card: Card, trial: pl.DataFrame) -> str | None:
+    if refusal := registry.why_not_finite(store, card):
+        return refusal
+    return fault_of_final(trial, _held_back_forecasts(store, card, registry.WEIGHTS, card))
+
+
+def _compare(
+    store: Store, card: Card, trial: pl.DataFrame, serving: Card | None
+) -> list[Comparison]:
+    """The trial weights against each rival, for each scope and horizon."""
+    rows = _comparable(trial)
+    rivals = {BASELINE: rows.select(*ROW, rival_c="logistic_p_c", rival_m="logistic_p_m")}
     if serving:
         # Last week's model was refitted on most of these months, and would win by having seen
         # them. Its own trial weights had not, so they stand in for it.
-        seen = serving.trained_on(start, end)
+        seen = serving.trained_on(card.held_back_from, card.train_end)
         weights = registry.TRIAL_WEIGHTS if seen else registry.WEIGHTS
-        unseen_from = max(start, serving.held_back_from) if seen else start
-        theirs = _held_back_forecasts(store, serving, weights, unseen_from, end)
-        rivals[serving.id] = theirs.select(*_ROW, rival_c="p_c", rival_m="p_m")
-    results = (_paired(rows.join(other, on=_ROW), name) for name, other in rivals.items())
-    return [result for result in results if result]
+        theirs = _held_back_forecasts(store, serving, weights, card)
+        if seen:
+            theirs = _comparable(theirs.filter(pl.col("issue_time") > serving.held_back_from))
+        rivals[serving.id] = theirs.select(*ROW, rival_c="p_c", rival_m="p_m")
+    found = []
+    for name, other in rivals.items():
+        paired = rows.join(other, on=ROW, nulls_equal=True).drop_nulls(["p_c", "rival_c"])
+        parts = paired.partition_by("scope", "horizon_hours", as_dict=True)
+        found += [(name, *gain) for key in sorted(parts) if (gain := _gain(parts[key]))]
+    confidence = 1 - _FALSE_REFUSALS / max(len(found), 1)
+    comparisons = []
+    for name, facts, draws in found:
+        gain, low, high = astuple(scores.estimate(draws, confidence=confidence))
+        comparisons.append(Comparison(rival=name, **facts, gain=gain, low=low, high=high))
+    return comparisons
 
 
-def _held_back_forecasts(
-    store: Store, card: Card, weights: str, start: datetime, end: datetime
-) -> pl.DataFrame:
-    """Window-based forecasts of the regions that first appeared in the period."""
-    last = end - timedelta(hours=card.spec.horizons_hours[-1])
-    issue_times = pl.datetime_range(start + GAP, max(last, start + GAP), ISSUE_EVERY, eager=True)
-    rows = hindcast(store, card, issue_times.to_list(), weights=weights).filter(scope="region")
-    on_both_sides = (pl.col("issue_time") == issue_times[0]).any().over("series", "harpnum")
-    return rows.filter(~on_both_sides).filter(pl.col("logistic_p_c").is_not_null())
+def _held_back_forecasts(store: Store, model: Card, weights: str, judged: Card) -> pl.DataFrame:
+    """A model's hindcasts of the months that the judged one held back."""
+    first = judged.held_back_from + GAP
+    last = judged.train_end - timedelta(hours=judged.spec.horizons_hours[-1])
+    issue_times = pl.datetime_range(first, max(first, last), ISSUE_EVERY, eager=True)
+    rows = hindcast(store, model, issue_times.to_list(), weights=weights)
+    has_disk = model.trial_has_disk or weights == registry.WEIGHTS
+    return rows if has_disk else rows.filter(scope="region")
 
 
-def _paired(rows: pl.DataFrame, rival: str) -> Comparison | None:
+def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
+    """The full disk, and the windows of the regions that first appeared in the period."""
+    at_first = pl.col("issue_time").is_in(rows["issue_time"].sort().head(1).implode())
+    unseen = ~at_first.any().over("series", "harpnum") & pl.col("logistic_p_c").is_not_null()
+    return rows.filter(unseen | (pl.col("scope") == "full_disk"))
+
+
+def _gain(rows: pl.DataFrame) -> tuple[dict[str, Any], np.ndarray] | None:
+    """For one scope and horizon: what was compared, and the Brier gain with its resamples."""
     for letter in "mc":
-        known = rows.drop_nulls(f"observed_{letter}").sort(_ROW)
-        groups = region_groups(known.select("harpnum", label_ars="noaa_ars"))
-        observed = known[f"observed_{letter}"].to_numpy()
-        if (flaring := len(np.unique(groups[observed == 1]))) >= MIN_FLARING_REGIONS:
+        known = rows.drop_nulls(f"observed_{letter}").sort("issue_time", "series", "harpnum")
+        if known.is_empty():
+            continue
+        blocks, observed = _blocks(known), known[f"observed_{letter}"].to_numpy()
+        if (flaring := len(np.unique(blocks[observed == 1]))) >= MIN_FLARING_REGIONS:
             ours, theirs = (known[f"{who}_{letter}"].to_numpy() for who in ("p", "rival"))
             gains = (theirs - observed) ** 2 - (ours - observed) ** 2
-            gain = scores.estimate(scores.Bootstrap(groups).means(gains))
-            return Comparison(
-                rival=rival,
-                flare_class=letter.upper(),
-                rows=known.height,
-                flaring_regions=flaring,
-                **dict(zip(("gain", "low", "high"), astuple(gain), strict=True)),
-            )
+            facts = known.select("scope", "horizon_hours").row(0, named=True)
+            facts |= {"flare_class": letter.upper(), "rows": known.height}
+            return facts | {"flaring_regions": flaring}, scores.Bootstrap(blocks).means(gains)
     return None
+
+
+def _blocks(rows: pl.DataFrame) -> np.ndarray:
+    """The rows that are resampled together: a region's, or the full disk's of some days."""
+    if rows["scope"][0] == "region":
+        return region_groups(rows.select("harpnum", label_ars="noaa_ars"))
+    days = rows["issue_time"].dt.epoch("d").to_numpy()
+    length = max((np.ptp(days) + 1) // _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS)
+    return (days - days.min()) // length

@@ -1,30 +1,31 @@
 """Training from the store: a trial on the earlier months, a refit on all, and the gate."""
 
-import hashlib
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 
 from flarepipe import console, times
 from flarepipe.dataset.sheet import DataSheet, read_sheet
 from flarepipe.errors import InputError
+from flarepipe.forecast.schema import GAP
 from flarepipe.model import registry
 from flarepipe.model.card import Card
 from flarepipe.model.configurations import Configuration, configuration_named
-from flarepipe.model.predictor import Predictor, pack_tensors
+from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import Decision
 from flarepipe.network.loop import Progress, choose_device, one_thread
 from flarepipe.settings import Settings
 from flarepipe.store import Store
-from flarepipe.training import describe
-from flarepipe.training.examples import Examples, load_examples
-from flarepipe.training.fitting import RegionFitter, fit_disk
+from flarepipe.training import describe, identity
+from flarepipe.training.checkpoints import clear_checkpoints, read_checkpoint, write_checkpoint
+from flarepipe.training.examples import load_examples
+from flarepipe.training.fitting import RegionFitter
 from flarepipe.training.gate import judge
+from flarepipe.training.past import fit_disks
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def train(
 ) -> TrainingResult:
     """Train on what was known before ``until``, register the model and decide on its service.
 
-    A model's id follows from its data, configuration and seed. Running again after a kill
-    resumes from the last epoch, and running again with nothing new changes nothing.
+    A model's id follows from its data, code, configuration and seed. Running again after a
+    kill resumes from the last epoch, and running again with nothing new changes nothing.
     """
     device = choose_device()
     if require_gpu and device.type != "cuda":
@@ -64,13 +65,13 @@ def train(
     small = configuration.network.encoder.lstm_units <= 32
     with store.lock("training"), one_thread() if small else nullcontext():
         examples = load_examples(store, sheet, min(until or times.now(), times.now()))
-        identity = hashlib.sha256(f"{examples.digest()}{configuration}".encode()).hexdigest()
-        model_id = f"{examples.end:%Y%m%d}-{identity[:8]}"
-        card = registry.stored_card(store, model_id)
-        card = card or _fit_and_register(store, model_id, examples, configuration, device)
-        checkpoints = store.state("training")
-        for name in checkpoints.files():
-            checkpoints.delete(name)
+        live_ratios = describe.live_ratios(store, examples)
+        regions = identity.regions_digest(examples, configuration)
+        model_id = identity.model_id(store, examples, regions, live_ratios)
+        if (card := registry.stored_card(store, model_id)) is None:
+            fitter = RegionFitter(examples, configuration, device)
+            card = _fit_and_register(store, model_id, fitter, regions, live_ratios)
+        clear_checkpoints(store)
 
         if promote:
             return TrainingResult(card, registry.promote(store, model_id, settings.flux_scale))
@@ -93,6 +94,12 @@ def _check(sheet: DataSheet, settings: Settings, configuration: Configuration) -
             f"FLAREPIPE_FLUX_SCALE is {settings.flux_scale}. Change the setting, or run "
             "`flarepipe dataset` under it."
         )
+    if (lead := sheet.spec.lead_hours) not in (0, gap := GAP // timedelta(hours=1)):
+        raise InputError(
+            f"The dataset {sheet.name!r} has a lead time of {lead} hours, but a forecast always "
+            f"starts {gap} hours after its window. Build a dataset with a lead time of 0 to train "
+            "on; `flarepipe experiment` takes any."
+        )
     if not configuration.network.encoder.usable_steps(sheet.spec.steps):
         raise InputError(f"Windows of {sheet.spec.observation_hours} h are too short to train on.")
 
@@ -100,26 +107,30 @@ def _check(sheet: DataSheet, settings: Settings, configuration: Configuration) -
 def _fit_and_register(
     store: Store,
     model_id: str,
-    examples: Examples,
-    configuration: Configuration,
-    device: torch.device,
+    fitter: RegionFitter,
+    checkpoint: str,
+    live_ratios: dict[str, float],
 ) -> Card:
-    live_ratios = describe.live_ratios(store, examples)  # before the windows are scaled
-    fitter = RegionFitter(examples, configuration, device)
+    examples, configuration, device = fitter.examples, fitter.configuration, fitter.device
 
     def run(stage: str, rows: np.ndarray, **options: Any) -> tuple[Predictor, Progress]:
         console.notice(f"Fitting the {stage} weights on {len(rows):,} windows ({device.type})")
-        folder, name = store.state("training"), f"{model_id}-{stage}.safetensors"
+        name = f"{checkpoint}-{stage}"
         return fitter.fit(
             rows,
-            resume=folder.read(name, safetensors.torch.load),
-            on_epoch=lambda state: folder.write_bytes(name, pack_tensors(state)),
+            resume=read_checkpoint(store, name),
+            on_epoch=lambda state: write_checkpoint(store, name, state),
             **options,
         )
 
     trial, progress = run("trial", examples.earlier, validation=examples.held_back)
+    if not np.isfinite(progress.train_loss + progress.validation_loss).all():
+        raise InputError(
+            "Training diverged: its loss is not a number. No model was registered. "
+            "Try another --seed, and look for absurd values in the dataset."
+        )
     final, _ = run("final", examples.labelled, epochs=progress.best_epoch)
-    thresholds = fit_disk(store, final, examples)
+    thresholds = fit_disks(store, examples, trial, final)
     card = Card(
         id=model_id,
         created=times.now(),
@@ -135,6 +146,7 @@ def _fit_and_register(
         train_start=examples.start,
         train_end=examples.end,
         held_back_from=examples.held_back_from,
+        trial_has_disk=True,
         windows=len(examples.labelled),
         days=examples.rows["obs_end"].gather(examples.labelled).dt.date().n_unique(),
         flaring_regions=examples.flaring_regions(examples.labelled),

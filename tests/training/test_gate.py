@@ -1,14 +1,19 @@
+import re
 from datetime import timedelta
+from itertools import product
 
 import pytest
+import torch
 
 from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.errors import InputError
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import Comparison
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
 
+FINAL, BOTH = [registry.WEIGHTS], [registry.WEIGHTS, registry.TRIAL_WEIGHTS]
 VETERAN = registry.bundled_card()
 PEER = VETERAN.model_copy(update={"id": "new"})
 OLDER = PEER.model_copy(update={"train_end": VETERAN.train_end - timedelta(days=30)})
@@ -44,21 +49,82 @@ def test_a_first_model_need_only_not_be_worse_than_the_baseline():
     assert not decide(JUNIOR, None, compared(BASELINE, -2, -1))[0]
 
 
-def test_a_retrained_model_passes_although_the_last_one_saw_its_months_and_a_spoilt_one_fails(
-    tmp_path,
-):
-    store = trained_store(tmp_path)
+@pytest.fixture(scope="module")
+def retrained(tmp_path_factory):
+    """A store, last week's model, and this week's result. Tests only add models to it."""
+    store = trained_store(tmp_path_factory.mktemp("gate"))
     last_week = quick_train(store, until=SUN_ENDS - timedelta(days=7), promote=True).card
     result = quick_train(store)
-    assert last_week.trained_on(result.card.held_back_from, result.card.train_end)
-    assert [c.rival for c in result.decision.comparisons] == [BASELINE, last_week.id]
-    assert result.decision.promoted
     assert registry.read_service(store).decisions[-1] == result.decision
+    registry.promote(store, last_week.id, "modern")
+    return store, last_week, result
 
-    spoilt = Predictor.load(store, result.card, registry.TRIAL_WEIGHTS)
-    spoilt.network.with_history.offset += 4
+
+def spoilt(retrained, files, change):
+    """A registered copy of this week's model, with a change to these weights."""
+    store, _, result = retrained
+    weights = {}
+    for name in BOTH:
+        predictor = Predictor.load(store, result.card, name)
+        if name in files:
+            with torch.no_grad():
+                change(predictor)
+        weights[name] = predictor.to_bytes()
     card = result.card.model_copy(update={"id": "spoilt"})
-    registry.register(store, card, {registry.TRIAL_WEIGHTS: spoilt.to_bytes()})
-    decision = judge(store, card)
+    registry.register(store, card, weights)
+    return store, card
+
+
+def shift(part, by, where=...):
+    def change(predictor):
+        for name, offset in predictor.get_submodule(part).named_buffers():
+            if name.endswith("offset"):
+                offset[where] += by
+
+    return change
+
+
+def test_a_retrained_model_passes_although_the_last_one_saw_its_months(retrained):
+    _, last_week, result = retrained
+    assert last_week.trained_on(result.card.held_back_from, result.card.train_end)
+    assert result.decision.promoted
+    judged = {(c.rival, c.scope, c.horizon_hours) for c in result.decision.comparisons}
+    assert judged >= set(product([BASELINE], ["region", "full_disk"], [12, 24]))
+    assert (last_week.id, "region", 24) in judged
+
+
+@pytest.mark.parametrize(
+    ("files", "change", "reason"),
+    [
+        (BOTH, shift("network", 6, 1), "Worse than .* 24-hour region"),
+        (BOTH, shift("disk", 12), "Worse than .* full-disk"),
+        (FINAL, shift("network", -4, 0), "final weights .* 12-hour"),
+        (FINAL, shift("disk", 6), "final weights .* full-disk"),
+        (FINAL, shift("network", -30, (..., -1)), r"final weights .* X\+"),
+        (FINAL, shift("from_history", 30), "final weights"),
+    ],
+)
+def test_a_fault_in_one_part_of_a_model_keeps_it_out(retrained, files, change, reason):
+    decision = judge(*spoilt(retrained, files, change))
     assert not decision.promoted
-    assert all(comparison.high < 0 for comparison in decision.comparisons)
+    assert re.search(reason, decision.reason)
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_weights_that_are_not_finite_never_go_into_service(retrained, value):
+    store, card = spoilt(retrained, FINAL, shift("network.without_history", value, (0, 0)))
+    assert not judge(store, card).promoted
+    with pytest.raises(InputError, match="NaN or infinity"):
+        registry.promote(store, card.id, "modern")
+
+
+def test_a_trial_that_has_no_full_disk_is_not_judged_on_it(retrained):
+    store, card = spoilt(retrained, [registry.TRIAL_WEIGHTS], shift("disk", 12))
+    decision = judge(store, card.model_copy(update={"trial_has_disk": False}))
+    assert decision.promoted
+    assert {c.scope for c in decision.comparisons} == {"region"}
+
+
+def test_a_decision_of_the_first_release_loads():
+    stored = {"rival": "old", "flare_class": "M", "rows": 9, "flaring_regions": 5}
+    assert Comparison(**stored, gain=0, low=-1, high=1).subject == "region M+"

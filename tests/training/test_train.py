@@ -10,11 +10,23 @@ from flarepipe.dataset.sheet import read_sheet
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.model import registry
+from flarepipe.model.configurations import SERVICE
 from flarepipe.settings import Settings
+from flarepipe.sharp.records import write_records
 from flarepipe.store import Folder, Store
+from flarepipe.training import identity
+from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
 from flarepipe.training.examples import load_examples
 from flarepipe.training.train import train
-from tests.making import TRAINED_UNTIL, fill, long_sun, quick_train, trained_store
+from tests.making import (
+    TRAINED_UNTIL,
+    add_flares,
+    fill,
+    long_sun,
+    patch,
+    quick_train,
+    trained_store,
+)
 
 
 def weights(store):
@@ -60,6 +72,46 @@ def test_training_again_on_the_same_data_does_not_undo_a_rollback(tmp_path):
     result = quick_train(store, until=TRAINED_UNTIL)
     assert registry.list_cards(store) == [result.card]
     assert registry.serving_card(store, "modern") == registry.bundled_card()
+
+
+def test_the_id_changes_with_all_that_training_reads_and_nothing_else(tmp_path, monkeypatch):
+    store = trained_store(tmp_path)
+
+    def model_id():
+        examples = load_examples(store, read_sheet(store, "default"), TRAINED_UNTIL)
+        regions = identity.regions_digest(examples, SERVICE)
+        return identity.model_id(store, examples, regions, {})
+
+    ids = [model_id()]
+    add_flares(store, [(48, "X1.0", 0)], covered=(24, 72), name="later")
+    write_records(store, "nrt", patch(1, 24, 48))
+    assert model_id() == ids[0]
+    add_flares(store, [(-500, "X1.0", 0, "N10W89")], covered=(-501, -499))
+    ids.append(model_id())
+    write_records(store, "nrt", patch(1, -600, -570))
+    ids.append(model_id())
+    (tmp_path / "changed.py").write_text("rule = 2")
+    monkeypatch.setattr(identity, "_PACKAGE", tmp_path)
+    assert len({*ids, model_id()}) == 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-9], lambda data: data[:-40] + bytes(8) + data[-32:]],
+)
+def test_a_damaged_checkpoint_reads_as_absent(store, damage):
+    write_checkpoint(store, "a", {"weight": torch.ones(64)})
+    assert read_checkpoint(store, "a")["weight"].sum() == 64
+    folder = store.state("training")
+    folder.write_bytes("a.safetensors", damage(folder.read("a.safetensors", bytes)))
+    assert read_checkpoint(store, "a") is None
+
+
+def test_a_lead_time_that_no_forecast_has_is_refused(store):
+    write_records(store, "definitive", patch(1, 0, 24))
+    build_dataset(store, DatasetSpec(lead_hours=6))
+    with pytest.raises(InputError, match="lead time of 6 hours"):
+        train(store, Settings())
 
 
 def test_refusals_name_their_cause(tmp_path, monkeypatch):
