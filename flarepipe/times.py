@@ -62,3 +62,11 @@ def each_day(start: datetime, end: datetime) -> list[datetime]:
 def file_stamp(time: datetime) -> str:
     """A time as it stands in file names."""
     return f"{time:%Y%m%dT%H%M%SZ}"
+
+
+def duration(span: timedelta) -> str:
+    """A length of time in the unit that suits it, such as ``3.5 hours``."""
+    hours = span / timedelta(hours=1)
+    if abs(hours) < 1.5:
+        return f"{hours * 60:.0f} minutes"
+    return f"{hours:.1f} hours" if abs(hours) < 47 else f"{hours / 24:,.1f} days"

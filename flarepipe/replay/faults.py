@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Literal
 
-Fault = Literal["unavailable", "html", "cut-off", "silence"]
-FAULT_KINDS: tuple[Fault, ...] = get_args(Fault)
+Fault = Literal["unavailable", "html", "cut-off", "silence", "too-many", "nested"]
+#: Those that are drawn at random. The others come only when scripted.
+FAULT_KINDS: tuple[Fault, ...] = ("unavailable", "html", "cut-off", "silence")
 
 
 class Faults:

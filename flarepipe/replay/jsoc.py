@@ -10,6 +10,7 @@ import polars as pl
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS
 from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, POSITIONS
 from flarepipe.sharp.tai import T_REC_FORMAT, tai_to_utc, utc_to_tai
+from flarepipe.sources.jsoc import UNITS
 
 _TIME = r"\d{4}\.\d\d\.\d\d_\d\d:\d\d:\d\d_TAI"
 _RECORD_SET = re.compile(
@@ -68,9 +69,10 @@ def _error(text: str) -> str:
 
 
 def _describe(series: str) -> str:
-    blank = {"recscope": "variable", "defval": "", "units": "none", "note": ""}
+    blank = {"recscope": "variable", "defval": "", "note": ""}
     keywords = [
-        {"name": name, "type": kind} | blank for name, (kind, _) in _KEYWORDS[series].items()
+        {"name": name, "type": kind, "units": UNITS.get(name, "none")} | blank
+        for name, (kind, _) in _KEYWORDS[series].items()
     ]
     description = {"primekeys": ["HARPNUM", "T_REC"], "keywords": keywords}
     return json.dumps(description | {"segments": [], "links": [], "status": 0})

@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from email.utils import format_datetime
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -12,6 +13,7 @@ from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 import polars as pl
 
+from flarepipe import times
 from flarepipe.replay import hek, jsoc, noaa
 from flarepipe.replay.faults import Faults
 from flarepipe.replay.sun import Sun
@@ -39,6 +41,10 @@ class Replay:
     #: Services that answer 503: any of "jsoc", "hek", "ncei" and "swpc".
     down: set[str] = field(default_factory=set)
     faults: Faults = field(default_factory=Faults)
+    #: The Retry-After header of the fault "too-many", which answers 429.
+    retry_after: str = "1"
+    #: By service, how far its Date header is ahead of this process's `times.now()`.
+    date_skew: dict[str, timedelta] = field(default_factory=dict)
     #: Each request so far, as its service and its decoded path.
     requests: list[tuple[str, str]] = field(default_factory=list)
 
@@ -73,7 +79,7 @@ class Replay:
         flares = self.sun.flares
         if self.now:
             flares = flares.filter(pl.max_horizontal("start", "peak", "end") <= self.now)
-        if path == "/hek/her":
+        if path == "/hek/her" and query:
             return hek.answer(
                 query, flares, page_size=self.hek_page_size, blank_regions=self.blank_hek_regions
             )
@@ -106,11 +112,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         replay, url = self.server.replay, urlsplit(self.path)
-        service = url.path.strip("/").partition("/")[0]
+        service = self._service()
         replay.requests.append((service, unquote_plus(self.path)))
         fault = "unavailable" if service in replay.down else replay.faults.draw()
         if fault == "unavailable":
             self.send_error(HTTPStatus.SERVICE_UNAVAILABLE)
+        elif fault == "too-many":
+            self.send_response(HTTPStatus.TOO_MANY_REQUESTS)
+            self.send_header("Retry-After", replay.retry_after)
+            self.end_headers()
+        elif fault == "nested":
+            self._send(b"[" * 100_000 + b"]" * 100_000)
         elif fault == "html":
             self._send(b"<html><body><h1>Down for maintenance</h1></body></html>")
         elif fault == "silence":
@@ -119,6 +131,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.NOT_FOUND)
         else:
             self._send(body.encode() if isinstance(body, str) else body, fault == "cut-off")
+
+    def date_time_string(self, timestamp: float | None = None) -> str:
+        # Not `Replay.now`, which is in the past when the demo runs under the real clock.
+        skew = self.server.replay.date_skew.get(self._service(), timedelta())
+        return format_datetime(times.as_utc(times.now() + skew), usegmt=True)
+
+    def _service(self) -> str:
+        return urlsplit(getattr(self, "path", "")).path.strip("/").partition("/")[0]
 
     def _send(self, body: bytes, cut_off: bool = False) -> None:
         self.send_response(HTTPStatus.OK)

@@ -11,6 +11,7 @@ from sunpy.net.hek import attrs as hek_attrs
 from flarepipe.errors import SourceError
 from flarepipe.settings import Settings
 from flarepipe.sources import retry
+from flarepipe.sources.replies import flat
 
 _MAX_PAGES = 100
 
@@ -50,4 +51,4 @@ def search_flares(
     period = attrs.Time(start.replace(tzinfo=None), end.replace(tzinfo=None))
     conditions = period, hek_attrs.FL, hek_attrs.FRM.Name == method
     rows = retry.call(settings, "HEK", lambda: _RawClient(settings.hek_url).rows(*conditions))
-    return [row for row in rows if row.get("frm_name", method) == method]
+    return [flat(row) for row in rows if row.get("frm_name", method) == method]

@@ -9,11 +9,26 @@ import polars as pl
 
 from flarepipe.errors import InputError, SourceError
 from flarepipe.settings import Settings
-from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, to_records
+from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, POSITIONS, to_records
 from flarepipe.sharp.tai import T_REC_FORMAT, utc_to_tai
 from flarepipe.sources.retry import call
 
 _HOUR = timedelta(hours=1)
+#: As JSOC's series description words them, which for some is not the unit of the values.
+UNITS = {
+    "T_REC": "TAI",
+    **dict.fromkeys(["USFLUX", "R_VALUE"], "Maxwell"),
+    **dict.fromkeys(["MEANGAM", "MEANSHR"], "Degrees"),
+    **dict.fromkeys(["MEANGBT", "MEANGBZ", "MEANGBH"], "Gauss/Mm"),
+    **dict.fromkeys(["TOTUSJZ", "SAVNCPP"], "Amperes"),
+    **dict.fromkeys(["MEANJZH", "TOTUSJH", "ABSNJZH"], "(G^2)/m"),
+    **dict.fromkeys(["MEANPOT", "TOTPOT"], "Ergs per cubic centimeter"),
+    **dict.fromkeys(POSITIONS, "degree"),
+    "MEANJZD": "mA/(m^2)",
+    "MEANALP": "1/Mm",
+    "SHRGT45": "Percentage of Total",
+    "AREA_ACR": "mH",
+}
 
 
 class RefusedError(SourceError):
@@ -42,19 +57,32 @@ class Jsoc:
         self._keywords = ["HARPNUM", "T_REC", *keywords]
         self._turn = turn
 
-    def check_series(self) -> None:
-        """Fail unless JSOC answers and the series has every keyword."""
+    def check_series(self) -> dict[str, str]:
+        """Each keyword's unit. Fails unless JSOC answers and the series has every keyword."""
 
-        def names() -> set[str]:
+        def units() -> dict[str, str]:
             with self._turn():
                 reply = self._client.series_struct(self._series)
             if reply["status"]:
                 raise ValueError(f"{self._series}: {reply.get('error')}")
-            return {keyword["name"].upper() for keyword in reply["keywords"]}
+            return {k["name"].upper(): str(k.get("units")) for k in reply["keywords"]}
 
-        known = call(self._settings, "JSOC", names)
+        known = call(self._settings, "JSOC", units)
         if absent := [keyword for keyword in self._keywords if keyword not in known]:
             raise SourceError(f"JSOC's {self._series} lacks the keywords {', '.join(absent)}.")
+        return known
+
+    def newest(self, most: int) -> pl.DataFrame:
+        """Up to ``most`` records of the newest slot, as text."""
+
+        def ask() -> pl.DataFrame:
+            with self._turn():
+                reply = self._client.rs_list(f"{self._series}[][$]", key=self._keywords, n=-most)
+            if reply["status"]:
+                raise ValueError(f"{self._series}: {reply.get('error')}")
+            return self._table(reply)
+
+        return call(self._settings, "JSOC", ask)
 
     def keywords(self, start_tai: datetime, hours: int) -> pl.DataFrame:
         """Every HARP's records of the hours from a zone-less TAI time, as text for `to_records`."""
@@ -89,6 +117,8 @@ class Jsoc:
             values = given[keyword] if given or count != 0 else []
             if len(values) != count:
                 raise ValueError(f"the reply has {len(values)} values of {keyword}, not {count}")
+            if not set(map(type, values)) <= {str, type(None)}:
+                raise ValueError(f"the values of {keyword} are not text")
             if values and values[0] == NO_SUCH_KEYWORD:
                 raise ValueError(f"{self._series} has no keyword {keyword}")
             columns.append(pl.Series(keyword, values, pl.String))

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from http.client import HTTPException
@@ -9,17 +10,40 @@ from json import JSONDecodeError
 from typing import TypeVar
 from urllib.error import HTTPError
 
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+)
 
+from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.redact import redact
 from flarepipe.settings import Settings
+from flarepipe.sources.replies import header_time
 
 T = TypeVar("T")
 
 # What the clients raise for a dead connection, a cut-off body, HTML, or JSON of another shape.
-_FAILURES = (OSError, HTTPException, ValueError, KeyError, TypeError, SourceError)
+_FAILURES = (
+    OSError,
+    HTTPException,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    SourceError,
+)
 _LONGEST_WAIT_SECONDS = 60
+# A service that asks for a longer wait is given up on, so that it cannot hold up a forecast.
+_LONGEST_ASKED_WAIT_SECONDS = 120
+_LONGEST_REST_SECONDS = 3600
+# Until when, on the monotonic clock, a service that was given up on has asked to be left alone.
+_resting_until: dict[tuple[str, Settings], float] = {}
 
 
 def call(settings: Settings, service_name: str, function: Callable[[], T]) -> T:
@@ -28,17 +52,26 @@ def call(settings: Settings, service_name: str, function: Callable[[], T]) -> T:
     Check the reply inside ``function``, raising ValueError or SourceError, so that a broken one
     is asked for again. The last failure is the ``__cause__`` of the SourceError raised here.
     """
+    if (rest := _resting_until.get((service_name, settings), 0) - time.monotonic()) > 0:
+        raise SourceError(f"{service_name} asked for no requests for another {rest:.0f} s")
+    backoff = wait_exponential(settings.backoff_seconds, max=_LONGEST_WAIT_SECONDS)
+
+    def wait_seconds(state: RetryCallState) -> float:
+        return max(backoff(state), _asked_wait_seconds(state.outcome and state.outcome.exception()))
+
     # Neither drms nor sunpy takes a time-out; both obey this process-wide one.
     socket.setdefaulttimeout(settings.request_timeout_seconds)
     retrying = Retrying(
         retry=retry_if_exception(_may_pass),
         stop=stop_after_attempt(settings.request_attempts),
-        wait=wait_exponential(settings.backoff_seconds, max=_LONGEST_WAIT_SECONDS),
+        wait=wait_seconds,
         reraise=True,
     )
     try:
         return retrying(function)
     except _FAILURES as error:
+        if rest := min(_asked_wait_seconds(error), _LONGEST_REST_SECONDS):
+            _resting_until[service_name, settings] = time.monotonic() + rest
         attempts = retrying.statistics["attempt_number"]
         raise SourceError(
             f"{service_name} gave no usable reply in {attempts} "
@@ -46,7 +79,19 @@ def call(settings: Settings, service_name: str, function: Callable[[], T]) -> T:
         ) from error
 
 
+def _asked_wait_seconds(error: BaseException | None) -> float:
+    """What Retry-After asks for, which is a number of seconds or a date."""
+    if not isinstance(error, HTTPError) or not error.headers:
+        return 0
+    text = error.headers.get("Retry-After", "").strip()
+    if until := header_time(text):
+        return max(0, (until - (header_time(error.headers["Date"]) or times.now())).total_seconds())
+    return float(text) if text.isdecimal() else 0
+
+
 def _may_pass(error: BaseException) -> bool:
+    if _asked_wait_seconds(error) > _LONGEST_ASKED_WAIT_SECONDS:
+        return False
     if isinstance(error, HTTPError):
         return error.code >= 500 or error.code in (
             HTTPStatus.REQUEST_TIMEOUT,
@@ -57,7 +102,10 @@ def _may_pass(error: BaseException) -> bool:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, HTTPError):
-        return f"HTTP {error.code}"
+        wait = _asked_wait_seconds(error)
+        return f"HTTP {error.code}" + f", and it asks for a wait of {wait:.0f} s" * (wait > 0)
+    if isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError):
+        return "the JSON is nested too deeply"
     if isinstance(error, JSONDecodeError) or isinstance(error.__cause__, JSONDecodeError):
         return "the body is not JSON"
     if isinstance(error, KeyError):

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.request import urlopen
 
@@ -11,6 +10,7 @@ from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.settings import Settings
 from flarepipe.sources import retry
+from flarepipe.sources.replies import flat, header_time
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,10 @@ def fetch_product(settings: Settings, name: str, key: str) -> Product:
         as_of = times.now()
         with urlopen(f"{settings.swpc_url.rstrip('/')}/json/{name}.json") as reply:
             body = json.load(reply)
-            if modified := reply.headers["Last-Modified"]:
-                as_of = min(as_of, times.as_utc(parsedate_to_datetime(modified)))
+            as_of = min(as_of, header_time(reply.headers["Last-Modified"]) or as_of)
         if not isinstance(body, list):
             raise SourceError(f"{name}.json is not a list")
-        rows = [row for row in body if isinstance(row, dict) and key in row]
+        rows = [flat(row) for row in body if isinstance(row, dict) and key in row]
         if body and not rows:
             raise SourceError(f"the rows of {name}.json lack {key!r}")
         return Product(rows, as_of)
