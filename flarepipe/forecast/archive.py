@@ -1,26 +1,35 @@
 """Issued forecasts: a file per issue, written once."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 
 import polars as pl
 
 from flarepipe import times
+from flarepipe.errors import InputError
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.store import Store
 
-_NAME = re.compile(r"\d{8}T\d{6}Z_[\w.-]+\.parquet")
+LIVE_ENDING = "_live.parquet"
+# Anything after `live` or a model's id marks a copy, as in `_live.bak` or `_live-old`.
+_WHOLE = r"live|\d{8}-[0-9a-f]{8}"
+_NAME = re.compile(rf"(\d{{8}}T\d{{6}}Z)_({_WHOLE}|(?!{_WHOLE})[A-Za-z0-9-]+)\.parquet", re.ASCII)
 
 
 def issued_files(store: Store) -> dict[str, datetime]:
     """Each forecast's file name and issue time, oldest first."""
-    names = filter(_NAME.fullmatch, store.forecasts.files())
-    return {name: times.as_utc(name.partition("_")[0]) for name in names}
+    issued = {}
+    for match in filter(None, map(_NAME.fullmatch, store.forecasts.files())):
+        with suppress(InputError):  # the digits are no date
+            issued[match[0]] = times.as_utc(match[1])
+    return issued
 
 
 def stray_files(store: Store) -> list[str]:
     """Parquet files that are no forecast. flarepipe passes them over, but a glob would not."""
-    return [name for name in store.forecasts.files(".parquet") if not _NAME.fullmatch(name)]
+    names, issued = store.forecasts.files(".parquet"), issued_files(store)
+    return [name for name in names if name not in issued]
 
 
 def read_forecasts(
@@ -43,7 +52,7 @@ def latest_forecast(store: Store) -> pl.DataFrame | None:
 
 def standing_forecast(store: Store, time: datetime, model_id: str) -> pl.DataFrame | None:
     """What was issued for this time already: live by any model, or in hindsight by this one."""
-    live = store.forecasts.read_frame(f"{times.file_stamp(time)}_live.parquet")
+    live = store.forecasts.read_frame(times.file_stamp(time) + LIVE_ENDING)
     if live is not None:
         return live
     return store.forecasts.read_frame(f"{times.file_stamp(time)}_{model_id}.parquet")
