@@ -1,5 +1,6 @@
 """The command line. Commands import their stage when they run, so that start-up stays fast."""
 
+import io
 import sys
 
 import typer
@@ -27,6 +28,10 @@ for group in operating, fetching, importing, modelling, forecasting, publishing,
 
 
 def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        # Under cron or a service manager these may take only ASCII.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="flarepipe")
     except FlarepipeError as error:

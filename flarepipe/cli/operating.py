@@ -1,5 +1,6 @@
 """Commands that run flows and report health."""
 
+import json
 import os
 from datetime import datetime
 from pathlib import Path
@@ -80,7 +81,7 @@ def status(
     from flarepipe.health import check_health
 
     health = check_health(*open_store())
-    say(health.model_dump_json(indent=1) if as_json else health.text())
+    say(json.dumps(health.model_dump(mode="json"), indent=1) if as_json else health.text())
     raise typer.Exit(0 if health.healthy else 1)
 
 
