@@ -1,0 +1,180 @@
+"""What to ask each service for, and what its reply should look like.
+
+A probe takes the settings and the times of the newest data that earlier probes saw. To check
+another of SWPC's JSON products, add its fields and a line to ``PROBES``.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from flarepipe import times
+from flarepipe.check.fields import NUMBER, TIME, Field, Rows, is_common, mismatches, newest, number
+from flarepipe.errors import InputError
+from flarepipe.flares.events import check_events
+from flarepipe.flares.rows import NO_CLASS
+from flarepipe.settings import Settings
+from flarepipe.sharp.keywords import POSITIONS, to_records
+from flarepipe.sources import ncei, swpc
+from flarepipe.sources.jsoc import UNITS, Jsoc
+from flarepipe.tables import FAULT
+
+
+@dataclass(frozen=True)
+class Finding:
+    #: The time of the newest data in the reply; None if it has none.
+    newest: datetime | None
+    mismatches: list[str]
+
+
+Probe = Callable[[Settings, Sequence[datetime]], Finding]
+
+_CLASS = r"[ABCMX]\d+(\.\d*)?"
+_REPORTED_WITHIN = timedelta(days=5)
+
+
+def _sized(low: float, high: float, per: str | None = None) -> Field:
+    # A patch without strong field has no means, and it may be the only one.
+    return Field(NUMBER, optional=True, usual=(low, high), per=per)
+
+
+_SHARP = {
+    "HARPNUM": Field(r"\d+"),
+    "T_REC": Field(r"\d{4}\.\d\d\.\d\d_\d\d:\d\d:\d\d_TAI"),
+    "DATE": Field(TIME, optional=True),
+    "QUALITY": Field(r"0x[0-9a-fA-F]{8}"),
+    "NOAA_ARS": Field(r"\d{5}(,\d{5})*", optional=True),
+    **dict.fromkeys(POSITIONS, _sized(0, 120)),
+    "USFLUX": _sized(1e18, 3e23),
+    "MEANGAM": _sized(5, 90),
+    "MEANSHR": _sized(5, 90),
+    "SHRGT45": _sized(0, 100),
+    **dict.fromkeys(["MEANGBT", "MEANGBZ", "MEANGBH"], _sized(8, 300)),
+    "MEANJZD": _sized(3e-3, 30),
+    "MEANJZH": _sized(3e-5, 0.3),
+    "MEANALP": _sized(1e-4, 1),
+    "MEANPOT": _sized(100, 1e5),
+    "R_VALUE": _sized(0.1, 7),
+    "TOTUSJZ": _sized(1e-10, 3e-8, per="USFLUX"),
+    "TOTUSJH": _sized(4e-21, 1e-18, per="USFLUX"),
+    "ABSNJZH": _sized(1e-22, 4e-19, per="USFLUX"),
+    "SAVNCPP": _sized(1e-11, 2e-8, per="USFLUX"),
+    "TOTPOT": _sized(0.3, 200, per="USFLUX"),
+    "AREA_ACR": _sized(2e-21, 1e-17, per="USFLUX"),
+}
+_HEK = {
+    "frm_name": Field(".+"),
+    "event_starttime": Field(TIME),
+    "event_peaktime": Field(TIME, optional=True),
+    "event_endtime": Field(TIME, optional=True),
+    "fl_goescls": Field(_CLASS),
+    "ar_noaanum": Field(r"0|\d{4,5}", optional=True),
+    "hgs_x": _sized(0, 120),
+    "hgs_y": _sized(0, 90),
+    "noposition": Field("(?i)true|false"),
+}
+_EVENTS = {
+    "begin_datetime": Field(TIME),
+    "max_datetime": Field(TIME),
+    "end_datetime": Field(TIME),
+    "particulars1": Field(_CLASS),
+    "observatory": Field(r"G\d\d|GO\d", optional=True),
+    "region": Field(r"\d{1,4}", optional=True),
+    "status_code": Field("[1-5]"),
+}
+_REGIONS = {
+    "observed_date": Field(r"\d{4}-\d\d-\d\d"),
+    "region": Field(r"\d{1,4}"),
+    "latitude": Field(r"-?\d\d?"),
+    "longitude": Field(r"-?\d{1,3}"),
+    **{f"{c}_flare_probability": Field(r"\d\d?|100", optional=True) for c in "cmx"},
+}
+_XRAYS = {
+    "time_tag": Field(TIME),
+    "energy": Field(r"0\.1-0\.8nm"),
+    "flux": Field(NUMBER, usual=(1e-10, 2e-4)),
+}
+
+
+def _jsoc(series: str, settings: Settings, _: Sequence[datetime]) -> Finding:
+    jsoc = Jsoc(settings, series, list(_SHARP)[2:])
+    units = jsoc.check_series()
+    found = [
+        f"the unit of {name} is {units[name][:40]!a}, not {unit!a}"
+        for name, unit in UNITS.items()
+        if units[name] != unit
+    ]
+    table, latest = jsoc.newest(100), None
+    with suppress(InputError):  # the format of either is reported as a mismatch
+        latest = max(to_records(table["HARPNUM", "T_REC"])["time"], default=None)
+    return Finding(latest, found + mismatches(table.to_dicts(), _SHARP))
+
+
+def _hek(method: str, settings: Settings, _: Sequence[datetime]) -> Finding:
+    from flarepipe.sources import hek
+
+    rows = hek.search_flares(settings, method, times.now() - timedelta(days=7), times.now())
+    return Finding(newest(rows, "event_starttime"), mismatches(rows, _HEK))
+
+
+def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
+    """A recent day's report or, since days can be absent, one from the time of other data."""
+    days = sorted(
+        {times.floor_day(t - _REPORTED_WITHIN) for t in (times.now(), *seen)}, reverse=True
+    )
+    days = list(dict.fromkeys([*days[:2], days[-1]]))
+    for day in days:
+        if report := ncei.fetch_report(settings, day):
+            faults = check_events(report.flares)[FAULT].drop_nulls()
+            faults = faults.filter(faults != NO_CLASS).to_list()
+            common = is_common(faults, report.flares)
+            return Finding(day, [f"flares cannot be read: {faults[0][:120]!a}"] if common else [])
+    return Finding(None, [f"no event report of {' or '.join(f'{day:%F}' for day in days)}"])
+
+
+def _product(
+    name: str,
+    fields: Mapping[str, Field],
+    settings: Settings,
+    _: Sequence[datetime],
+    *,
+    only: tuple[str, str] | None = None,
+    also: Callable[[Rows], list[str]] = lambda rows: [],
+) -> Finding:
+    """One of SWPC's products. The first field is its time; ``only`` picks rows by a value."""
+    time = next(iter(fields))
+    every = swpc.fetch_product(settings, name, time).rows
+    rows = [row for row in every if not only or row.get(only[0]) == only[1]]
+    found = mismatches(rows, fields) + also(rows)
+    # A quiet month has no flare, but some row must be of the kind among many.
+    if only and every and not rows and (len(every) > 50 or only[0] not in every[0]):
+        found.append(f"no row has the {only[0]} {only[1]}")
+    return Finding(newest(every, time), found)
+
+
+def _east_is_positive(rows: Rows) -> list[str]:
+    sides = [
+        (match[1] == "E") == (longitude > 0)
+        for row in rows
+        if (match := re.fullmatch(r"[NS]\d\d([EW])\d\d", str(row.get("location"))))
+        and (longitude := number(row.get("longitude")))
+    ]
+    wrong = [side for side in sides if not side]
+    return ["longitude is not east-positive"] if is_common(wrong, sides) else []
+
+
+PROBES: dict[str, Probe] = {
+    "JSOC live": partial(_jsoc, "hmi.sharp_cea_720s_nrt"),
+    "JSOC definitive": partial(_jsoc, "hmi.sharp_cea_720s"),
+    "HEK SWPC list": partial(_hek, "SWPC"),
+    "HEK SSW list": partial(_hek, "SSW Latest Events"),
+    "SWPC events": partial(_product, "edited_events", _EVENTS, only=("type", "XRA")),
+    "SWPC regions": partial(_product, "solar_regions", _REGIONS, also=_east_is_positive),
+    "SWPC X-rays": partial(
+        _product, "goes/primary/xrays-6-hour", _XRAYS, only=("energy", "0.1-0.8nm")
+    ),
+    "NCEI reports": _ncei,
+}
