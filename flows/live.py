@@ -44,10 +44,11 @@ class Issued:
 @pipeline
 def ingest() -> State:
     """Fetch new near-real-time records and flares, and restart a daily run that was lost."""
+    store, settings = open_store()
     faults: list[str] = []
     with surviving(faults):
         repeat_lost_daily_runs()
-    problems, warnings = _fetch(*open_store(), times.now())
+    problems, warnings = _fetch(store, settings, times.now())
     return finished(faults + problems + warnings)
 
 

@@ -15,6 +15,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import deployment
 from prefect.states import Completed, Failed, State
 
+from flarepipe.clock import guard_clock
 from flarepipe.console import notice
 from flarepipe.errors import FlarepipeError, InputError, SourceError
 from flarepipe.redact import redact
@@ -39,7 +40,7 @@ def pipeline(function: Callable[P, Any]) -> Flow[P, Any]:
 
 def step(name: str, work: Callable[[], T], *, retry_after: list[float] | None = None) -> T:
     """Run a stage as a task. ``retry_after`` gives the seconds before each further try."""
-    notice(f"{name}…")
+    notice(f"{name}...")
 
     # A closure has no inputs for Prefect to hash, copy or store.
     @task(
@@ -80,13 +81,16 @@ def finished(problems: list[str], result: Any = None) -> State:
 
 
 def open_store() -> tuple[Store, Settings]:
+    """The store and the settings for a flow. It fails if the clock is far off."""
     settings = load_settings()
     if deployment.id and "://" not in settings.home and not Path(settings.home).is_absolute():
         raise InputError(
             "A worker runs flows in a temporary folder, so FLAREPIPE_HOME must be an absolute "
             "path or an S3 address. `flarepipe deploy` sets it."
         )
-    return Store(settings.home), settings
+    store = Store(settings.home)
+    guard_clock(store, settings)
+    return store, settings
 
 
 def check_server() -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,17 +23,24 @@ def fetch(
     ] = False,
 ) -> None:
     """Backfill SHARP records and flares. Days that are stored and settled are skipped."""
+    from flarepipe.clock import guard_clock
     from flarepipe.console import notice, say
     from flarepipe.flares.fetch import fetch_flares
     from flarepipe.sharp.fetch import check_period, fetch_lorentz, fetch_sharp
+    from flarepipe.sources.clock import confirm_clock
 
     if nrt and lorentz:
         raise InputError(
             "cgem.lorentz has no near-real-time version: leave out --nrt or --lorentz."
         )
-    check_period(start, end)
     logging.basicConfig()  # or drms, on import, turns on every library's INFO messages
     store, settings = open_store()
+    try:
+        check_period(start, end)
+    except InputError:
+        confirm_clock(settings)  # to a clock that is behind, a sound period lies in the future
+        raise
+    guard_clock(store, settings)
 
     failures = []
     try:
@@ -48,3 +56,29 @@ def fetch(
             notice(f"{count:,} of the {flares.rows[service]:,} rows from {service} were unusable.")
     if failures := [*failures, *flares.failures.values()]:
         raise SourceError("; ".join(failures) + ". What arrived is stored; run this again later.")
+
+
+@app.command()
+def check(
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the replies here, for a bug report.")
+    ] = None,
+) -> None:
+    """Ask each service for a little, and report what is not as expected. Exits with 1 if any is."""
+    from flarepipe.check import check_services, clock_verdict
+    from flarepipe.check.recording import save_replies
+    from flarepipe.console import say
+    from flarepipe.settings import load_settings
+
+    logging.basicConfig()  # as in `fetch`
+    settings, results = load_settings(), []
+    for result in check_services(settings):
+        say(str(result))
+        results.append(result)
+        if save:
+            save_replies(save, result.name, result.replies)
+    clock_is_right, line = clock_verdict(results)
+    say(line)
+    if save:
+        say(f"The replies are in {save}")
+    raise typer.Exit(0 if clock_is_right and not any(r.finding.mismatches for r in results) else 1)

@@ -88,6 +88,15 @@ def fetch_recent(store: Store, settings: Settings, start: datetime, end: datetim
     return _fetch(store, settings, _FEEDS["nrt"], [day for day in recent if day >= first])
 
 
+def reopen_empty_days(store: Store, feeds: Sequence[str]) -> None:
+    """Have recent days without records asked for again: a clock that is ahead settles them."""
+    today = times.now().date()
+    for feed in *_FEEDS.values(), _LORENTZ:
+        if feed.name in feeds:
+            since = today - feed.final_after - CATCH_UP
+            Ledger(store, feed.name).reopen(since, today, feed.revised_for)
+
+
 def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
     """The part of a period that can have records."""
     if start >= end:

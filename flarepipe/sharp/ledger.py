@@ -1,7 +1,8 @@
 """Which days of a JSOC series have been fetched, and which of them will not change again."""
 
+import json
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from typing import TypedDict
 
 from flarepipe.store import Store
@@ -35,5 +36,33 @@ class Ledger:
             if after != before:
                 self._folder.write_json(f"{month}.json", dict(sorted(after.items())))
 
+    def last(self) -> dict[date, Entry]:
+        """The entries of the latest month."""
+        months = list(self._folder.months(".json"))
+        return {date.fromisoformat(d): e for m in months[-1:] for d, e in self._month(m).items()}
+
+    def reopen(self, since: date, today: date, revised_for: timedelta) -> None:
+        """Forget days after today. Unsettle empty days from ``since``, and those just before."""
+        with self._store.lock(self._lock_name):
+            names = [month for month in self._folder.months(".json") if month >= f"{since:%Y-%m}"]
+            months = {month: self._month(month) for month in names}
+            empty = [d for month in months.values() for d, e in month.items() if not e["records"]]
+            doubtful = {
+                str(date.fromisoformat(day) - timedelta(days=back))
+                for day in empty
+                for back in range(revised_for.days + 1)
+            }
+            for month, before in months.items():
+                after = {
+                    day: entry | {"settled": False} if day in doubtful else entry
+                    for day, entry in before.items()
+                    if day <= str(today)
+                }
+                if not after:
+                    self._folder.delete(f"{month}.json")
+                elif after != before:
+                    self._folder.write_json(f"{month}.json", after)
+
     def _month(self, month: str) -> dict[str, Entry]:
-        return self._folder.read_json(f"{month}.json") or {}
+        # A damaged month is fetched again.
+        return self._folder.read_rebuildable(f"{month}.json", json.loads) or {}

@@ -6,10 +6,12 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import NotEnoughDataError
-from flarepipe.forecast.archive import issued_files, read_forecasts, standing_forecast
+from flarepipe.forecast.archive import LIVE_ENDING, issued_files, read_forecasts, standing_forecast
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
+from flarepipe.sharp.records import newest_time
 from flarepipe.site import exports
+from flarepipe.sources.clock import SLACK
 from flarepipe.store import Store
 from flarepipe.verification.record import once_per_issue
 
@@ -38,7 +40,7 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
 
 def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]:
     """The last issue time up to ``at``, and the last of all."""
-    issued = list(issued_files(store).values())
+    issued = _without_early_ones(store, issued_files(store))
     if not issued:
         raise NotEnoughDataError(
             f"{store.home} has no forecast to publish. `flarepipe run` issues today's."
@@ -50,6 +52,15 @@ def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]
             f"{issued[0]:%Y-%m-%d %H:%M}. `flarepipe forecast --at` makes one for a past time."
         )
     return max(time for time in issued if time <= at), issued[-1]
+
+
+def _without_early_ones(store: Store, files: dict[str, datetime]) -> list[datetime]:
+    """A live forecast from the future is of a clock that was ahead, unless records are too."""
+    limit = times.now() + SLACK
+    due = [time for name, time in files.items() if time <= limit or not name.endswith(LIVE_ENDING)]
+    if 0 < len(due) < len(files) and (newest_time(store, "nrt") or limit) <= limit:
+        return due
+    return list(files.values())
 
 
 def _forecast_at(store: Store, settings: Settings, time: datetime) -> pl.DataFrame:

@@ -1,0 +1,126 @@
+"""What shows that a store was written to while the clock was ahead."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.errors import DamagedFileError, InputError
+from flarepipe.flares import days
+from flarepipe.flares.events import REPORT_SOURCE
+from flarepipe.flares.health import read_health
+from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
+from flarepipe.forecast.archive import LIVE_ENDING, issued_files
+from flarepipe.forecast.patches import LISTED_FOR
+from flarepipe.forecast.schema import GAP, STALE_AFTER
+from flarepipe.settings import Settings
+from flarepipe.sharp.ledger import Ledger
+from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
+from flarepipe.sources import swpc
+from flarepipe.sources.clock import SLACK
+from flarepipe.store import Store
+
+#: How far back forecasts are examined in a store whose clock was never confirmed.
+EXAMINED = timedelta(days=120)
+
+
+def future_stamps(store: Store) -> dict[str, datetime]:
+    """What the store dates later than the present, each with its latest such time."""
+    outcomes = [(s.last_success, s.last_failure) for s in read_health(store).values()]
+    stamps = {
+        "a forecast": list(issued_files(store).values()),
+        "a reply of a service": [time for pair in outcomes for time in pair if time],
+        "a day of live records": [times.as_utc(str(day)) for day in Ledger(store, "nrt").last()],
+        "a day of flares": [
+            account.day
+            for month in list(days.folder(store).months(".json"))[-1:]
+            for account in fetched_accounts(store, month)
+        ],
+    }
+    limit = times.now() + SLACK
+    return {what: max(found) for what, found in stamps.items() if found and max(found) > limit}
+
+
+def fetched_accounts(store: Store, month: str) -> list[days.SourceDay]:
+    """The month's accounts from the services, without imported lists. Empty if damaged."""
+    sources = {REPORT_SOURCE, LIVE_SOURCE, *(hek_list.source for hek_list in HEK_LISTS)}
+    with suppress(DamagedFileError):
+        return [account for account in days.read_month(store, month) if account.source in sources]
+    return []
+
+
+def early_forecasts(
+    store: Store, settings: Settings, confirmed_at: datetime | None
+) -> dict[str, datetime]:
+    """The files of forecasts made before their issue time, each with a time not after its making.
+
+    Once that time has come, such a forecast looks like an honest one from an outage of JSOC,
+    which must stay in the track record. It is named only if something tells the two apart.
+    """
+    now, found = times.now(), {}
+    unchecked_from = confirmed_at + SLACK if confirmed_at else now - EXAMINED
+    for name, issued in issued_files(store).items():
+        if issued > now + SLACK:
+            found[name] = now
+        elif issued > unchecked_from and name.endswith(LIVE_ENDING):
+            with suppress(DamagedFileError):
+                if made_after := _made_early(store, settings, name, issued):
+                    found[name] = made_after
+    return found
+
+
+def _made_early(store: Store, settings: Settings, name: str, issued: datetime) -> datetime | None:
+    if (forecast := store.forecasts.read_frame(name, ["data_end", "model_id"])) is None:
+        return None
+    data_end, model_id = forecast.select(pl.max("data_end", "model_id")).row(0)
+    if data_end and issued - data_end <= STALE_AFTER:
+        return None
+    if _missed_stored_records(store, issued, data_end, model_id):
+        return data_end or issued - EXAMINED
+    return _start_of_false_silence(store, settings, issued)
+
+
+def _missed_stored_records(
+    store: Store, issued: datetime, data_end: datetime | None, model_id: str
+) -> bool:
+    """Whether the forecast lacks hours of usable records that were stored before its issue time."""
+    start = max(filter(None, [issued - LISTED_FOR, data_end and data_end + STALE_AFTER]))
+    stored = read_records(store, "nrt", start, issued - GAP, columns=["quality", "fetched_at"])
+    stored = stored.filter(GOOD_QUALITY, pl.col("fetched_at").is_between("time", issued - SLACK))
+    if stored.is_empty():
+        return False
+    from flarepipe.forecast.inputs import gather
+    from flarepipe.model import registry
+
+    card = registry.stored_card(store, model_id) or registry.bundled_card()
+    usable_until = gather(store, card.spec, [issued]).issues["data_end"].item()
+    return usable_until is not None and usable_until >= min(stored["time"])
+
+
+def _start_of_false_silence(store: Store, settings: Settings, issued: datetime) -> datetime | None:
+    """When all data end, if JSOC and SWPC both answered hours later and SWPC now knows better.
+
+    Services do stall, but not all in the same hour while each goes on answering.
+    """
+    health = read_health(store)
+    answered = [
+        health[name].last_success if name in health else None for name in ("JSOC nrt", "SWPC")
+    ]
+    if not all(time and time >= issued for time in answered):
+        return None
+    starts = [
+        flare.start
+        for month in times.months_between(issued - EXAMINED, times.now())
+        for account in fetched_accounts(store, month)
+        for flare in account.flares
+    ]
+    last = max(filter(None, [*starts, newest_time(store, "nrt")]), default=None)
+    if last is None or issued - last <= STALE_AFTER:
+        return None
+    for row in swpc.fetch_product(settings, "edited_events", "begin_datetime").rows:
+        with suppress(InputError):
+            start = times.as_utc(str(row["begin_datetime"]))
+            if row.get("type") == "XRA" and last + GAP < start < issued - GAP:
+                return last
+    return None
