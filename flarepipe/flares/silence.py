@@ -69,8 +69,8 @@ def find_gaps(flares: pl.DataFrame, listed: list[Period], witness: Witness) -> l
         *_implausible(flares, listed, witness),
     ]
     return sorted(
-        (start, end, *facts)
-        for first, last, *facts in found
+        (start, end, known_at, cause, flux)
+        for first, last, known_at, cause, flux in found
         for start, end, _ in coverage.clip(listed, first, last)
     )
 

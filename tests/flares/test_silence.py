@@ -12,6 +12,7 @@ from flarepipe.dataset.labels import outcome
 from flarepipe.flares import days, refresh, xrays
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.fetch import fetch_flares
+from flarepipe.flares.importing import import_flares
 from flarepipe.flares.silence import Cause
 from flarepipe.health import flares as checks
 from flarepipe.health.report import Health
@@ -235,3 +236,27 @@ def test_strays_are_passed_over_and_damage_is_named(store, replay, busy, fetch, 
     assert "xrays/2024-01.parquet is damaged" in health(store, replay).warnings[0]
     (tmp_path / "store/state/flares/sources/2024-01.json").write_text('[{"sou')
     assert "sources/2024-01.json is damaged" in health(store, replay).problems[0]
+
+
+def test_a_month_that_was_emptied_on_purpose_stays_empty(store, busy, fetch):
+    fetch(busy, xrays=None)
+    days.write_month(store, "2024-02", [])
+    refresh.refresh_catalogue(store)
+    catalogue, february = load_catalogue(store, "modern"), as_utc("2024-02-01")
+    assert catalogue.flares["start"].max() < catalogue.coverage["end"].max() == february
+
+
+@pytest.mark.parametrize(
+    ("file", "most_lost"),
+    [
+        ("flares/swpc_2010-2014.csv", 0.007),
+        ("long-record/flares_1996-2009.csv", 0.001),
+        ("long-record/flares_2020-2022.csv", 0.001),
+    ],
+)
+@pytest.mark.slow
+def test_real_lulls_keep_their_coverage_without_a_witness(archive, store, file, most_lost):
+    import_flares(store, [archive / file])
+    catalogue = load_catalogue(store, "modern")
+    lost, kept = ((f["end"] - f["start"]).sum() for f in (catalogue.gaps, catalogue.coverage))
+    assert lost / kept < most_lost
