@@ -8,6 +8,7 @@ import safetensors
 
 from flarepipe import times
 from flarepipe.errors import DamagedFileError
+from flarepipe.flares.catalogue import LEDGER
 from flarepipe.health.report import Health
 from flarepipe.model import registry, service
 from flarepipe.parameters import SERIES
@@ -70,6 +71,11 @@ def _service_record(health: Health, store: Store, settings: Settings) -> None:
         health.warnings.append(folder.fault(name, "is damaged or missing"))
 
 
+def _lost_catalogue(health: Health, store: Store, settings: Settings) -> None:
+    if store.flares.months() and LEDGER not in store.state("flares").files():
+        health.warnings.append(store.state("flares").fault(LEDGER, "is missing"))
+
+
 def _lost_records(health: Health, store: Store, settings: Settings) -> None:
     for series in SERIES:
         fetched = store.state("fetched", series).months(".json")
@@ -86,4 +92,4 @@ def _stray(folder: Folder, name: str) -> str:
     return f"{folder.location(name)} is not flarepipe's, and is ignored. Move it out of the store."
 
 
-CHECKS = (_service_record, _files, _lost_records)
+CHECKS = (_service_record, _files, _lost_catalogue, _lost_records)

@@ -78,7 +78,8 @@ KINDS = (
     Kind(
         "state/flares/sources",
         rf"{MONTH}\.json",
-        f"{_RESTORE}. Or fetch or import that month's flares again.",
+        f"{_RESTORE}. Or move it out of the store, but leave flares/ as it is: the next fetch "
+        "takes the month's flares back from there. Then fetch or import that month again.",
     ),
     Kind(
         f"state/datasets/{NAME}",
@@ -87,10 +88,11 @@ KINDS = (
         True,
     ),
     *(
-        Kind(f"state/{topic}", name, "The stage that wrote it rebuilds it.", True)
+        Kind(f"state/{topic}", name, "The next run of its stage rebuilds it.", True)
         for topic, name in (
             ("flares", r"\w+\.json"),
-            (f"fetched/{NAME}", rf"{MONTH}\.json"),
+            ("clock", r"\w+\.json"),
+            (f"fetched/{NAME}|state/swpc-regions", rf"{MONTH}\.json"),
             (f"verification|state/datasets/{NAME}", r"months\.json"),
             ("training", r"[\w-]+\.safetensors"),
         )
