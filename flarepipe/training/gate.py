@@ -13,10 +13,11 @@ from flarepipe.dataset.splits import region_groups
 from flarepipe.forecast.schema import GAP
 from flarepipe.model import registry
 from flarepipe.model.card import Card
+from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import Comparison, Decision
 from flarepipe.store import Store
 from flarepipe.training.past import ISSUE_EVERY
-from flarepipe.training.soundness import ROW, fault_of_final
+from flarepipe.training.soundness import ROW, fault_of_final, fault_without_history
 
 BASELINE = "the logistic baseline"
 #: Regions, or for the full disk blocks of days, that must have flared at a class for it
@@ -85,7 +86,10 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
 def _fault_of_final(store: Store, card: Card, trial: pl.DataFrame) -> str | None:
     if refusal := registry.why_not_finite(store, card):
         return refusal
-    return fault_of_final(trial, _held_back_forecasts(store, card, registry.WEIGHTS, card))
+    final = _held_back_forecasts(store, card, registry.WEIGHTS, card)
+    return fault_of_final(trial, final) or fault_without_history(
+        Predictor.load(store, card, registry.TRIAL_WEIGHTS), Predictor.load(store, card)
+    )
 
 
 def _compare(

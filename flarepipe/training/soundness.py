@@ -1,9 +1,12 @@
 """Whether the final weights, which no held-back data can score, are what their trial promised."""
 
 import polars as pl
+import torch
 
 from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.model.card import target_name
+from flarepipe.model.history import REGION_FEATURES
+from flarepipe.model.predictor import Predictor
 
 ROW = ["issue_time", "horizon_hours", "scope", "series", "harpnum", "noaa_ars"]
 # The final weights were fitted to the held-back months too, so their log loss there should be
@@ -36,6 +39,20 @@ def fault_of_final(trial: pl.DataFrame, final: pl.DataFrame) -> str | None:
                 scope, hours = min(found.select("scope", "horizon_hours").rows())
                 return f"Its final weights {words} {target_name(scope, hours, letter)} forecast."
     return None
+
+
+@torch.no_grad()
+def fault_without_history(trial: Predictor, final: Predictor) -> str | None:
+    """The same for a patch without a number, of which the held-back months may have none.
+
+    The patch is made up: each of its parameters is at the mean of training.
+    """
+    window = torch.zeros(1, len(final.spec.parameters), final.spec.steps)
+    history = torch.full((1, REGION_FEATURES), torch.nan)
+    before, after = (p.network(window, history).double().logit(_CERTAIN) for p in (trial, final))
+    if (after - before).abs().max() <= _LARGEST_SHIFT_LOGITS:
+        return None
+    return "Its final weights are far from the trial's for a patch without flare history."
 
 
 def _logit(probability: pl.Expr) -> pl.Expr:

@@ -101,6 +101,7 @@ def test_a_retrained_model_passes_although_the_last_one_saw_its_months(retrained
         (FINAL, shift("network", -4, 0), "final weights .* 12-hour"),
         (FINAL, shift("disk", 6), "final weights .* full-disk"),
         (FINAL, shift("network", -30, (..., -1)), r"final weights .* X\+"),
+        (FINAL, shift("network.without_history", -30), "final weights"),
         (FINAL, shift("from_history", 30), "final weights"),
     ],
 )
