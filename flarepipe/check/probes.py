@@ -53,15 +53,15 @@ _SHARP = {
     "MEANSHR": _sized(5, 90),
     "SHRGT45": _sized(0, 100),
     **dict.fromkeys(["MEANGBT", "MEANGBZ", "MEANGBH"], _sized(8, 300)),
-    "MEANJZD": _sized(3e-3, 30),
-    "MEANJZH": _sized(3e-5, 0.3),
-    "MEANALP": _sized(1e-4, 1),
+    "MEANJZD": _sized(2e-4, 30),
+    "MEANJZH": _sized(3e-6, 0.3),
+    "MEANALP": _sized(1e-5, 1),
     "MEANPOT": _sized(100, 1e5),
     "R_VALUE": _sized(0.1, 7),
     "TOTUSJZ": _sized(1e-10, 3e-8, per="USFLUX"),
     "TOTUSJH": _sized(4e-21, 1e-18, per="USFLUX"),
-    "ABSNJZH": _sized(1e-22, 4e-19, per="USFLUX"),
-    "SAVNCPP": _sized(1e-11, 2e-8, per="USFLUX"),
+    "ABSNJZH": _sized(1e-23, 4e-19, per="USFLUX"),
+    "SAVNCPP": _sized(1e-12, 2e-8, per="USFLUX"),
     "TOTPOT": _sized(0.3, 200, per="USFLUX"),
     "AREA_ACR": _sized(2e-21, 1e-17, per="USFLUX"),
 }
@@ -128,8 +128,7 @@ def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
     days = list(dict.fromkeys([*days[:2], days[-1]]))
     for day in days:
         if report := ncei.fetch_report(settings, day):
-            faults = check_events(report.flares)[FAULT].drop_nulls()
-            faults = faults.filter(faults != NO_CLASS).to_list()
+            faults = [f for f in check_events(report.flares)[FAULT] if f not in (None, NO_CLASS)]
             common = is_common(faults, report.flares)
             return Finding(day, [f"flares cannot be read: {faults[0][:120]!a}"] if common else [])
     return Finding(None, [f"no event report of {' or '.join(f'{day:%F}' for day in days)}"])

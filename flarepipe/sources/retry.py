@@ -57,7 +57,8 @@ def call(settings: Settings, service_name: str, function: Callable[[], T]) -> T:
     backoff = wait_exponential(settings.backoff_seconds, max=_LONGEST_WAIT_SECONDS)
 
     def wait_seconds(state: RetryCallState) -> float:
-        return max(backoff(state), _asked_wait_seconds(state.outcome and state.outcome.exception()))
+        error = state.outcome.exception() if state.outcome else None
+        return max(backoff(state), _asked_wait_seconds(error))
 
     # Neither drms nor sunpy takes a time-out; both obey this process-wide one.
     socket.setdefaulttimeout(settings.request_timeout_seconds)

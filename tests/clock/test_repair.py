@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from email.utils import format_datetime
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import polars as pl
@@ -107,6 +109,20 @@ def test_it_is_repaired_after_the_day_has_come(store, replay, run, days, run_bet
     assert now - run(now, guarded=True)["data_end"] < DAY / 8
     assert set_aside(store) == [name(now)]
     assert_has_every_record(store, replay, now)
+
+
+@pytest.mark.slow
+def test_it_is_repaired_late_where_swpc_dates_its_files(store, replay, run, monkeypatch):
+    def end_headers(handler, real=BaseHTTPRequestHandler.end_headers):
+        handler.send_header("Last-Modified", format_datetime(replay.now, usegmt=True))
+        real(handler)
+
+    monkeypatch.setattr(BaseHTTPRequestHandler, "end_headers", end_headers)
+    run(TODAY, ahead=2 * DAY)
+    now = TODAY + 3 * DAY
+    run(now, guarded=True)
+    assert set_aside(store) == [name(TODAY + 2 * DAY)]
+    assert list(issued_files(store).values()) == [now] and read_verified(store).is_empty()
 
 
 def test_an_honest_forecast_from_an_outage_stays(store, replay, run):
