@@ -15,9 +15,9 @@ from flarepipe.backtest import report
 from flarepipe.backtest.hindcast import backtest
 from flarepipe.backtest.swpc import add_swpc, read_swpc_forecasts
 from flarepipe.dataset.build import build_dataset
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.history import region_history
 from flarepipe.model.predictor import Predictor
 from flarepipe.settings import Settings
@@ -43,7 +43,9 @@ def skill_on_windows(store, card):
     later = (pl.col("obs_end") >= card.train_end) & pl.col("label_12h").is_not_null()
     data = load_dataset(home=store, where=later)
     catalogue = load_catalogue(store, SCALE)
-    history = region_history(data.rows, catalogue, "definitive", seconds(data.rows["obs_end"]))
+    history = region_history(
+        data.rows, catalogue, "definitive", epoch_seconds(data.rows["obs_end"])
+    )
     with torch.no_grad():
         windows = torch.from_numpy(card.scaling.apply(data.values))
         forecast = Predictor.load(store, card).network(windows, torch.from_numpy(history))

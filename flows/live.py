@@ -12,7 +12,6 @@ from flarepipe import times
 from flarepipe.alerts import flare_alerts, forecast_problems
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.inputs import RECORD_DAYS
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.issue import issue_time as checked_issue_time
@@ -22,6 +21,7 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.site import publish
 from flarepipe.store import Store
+from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import verify
 
 from . import artifacts

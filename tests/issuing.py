@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from flarepipe.errors import SourceError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.swpc.regions import fetch_swpc_regions
 
 
 def fetch_and_issue(store, replay):

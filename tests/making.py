@@ -15,10 +15,11 @@ from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import MONTHS, Catalogue
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
+from flarepipe.frames import UTC_TIME, conform
 from flarepipe.parameters import DEFAULT_PARAMETERS
 from flarepipe.replay import synthetic_sun
 from flarepipe.settings import Settings
-from flarepipe.sharp.records import SCHEMA, UTC_TIME, conform, write_records
+from flarepipe.sharp.records import SCHEMA, write_records
 from flarepipe.store import Store
 
 T0 = times.as_utc("2024-03-01")

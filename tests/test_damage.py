@@ -12,7 +12,6 @@ from flarepipe.dataset.keeping import update_dataset
 from flarepipe.dataset.load import load_dataset
 from flarepipe.errors import FlarepipeError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.issue import compute_forecast, issue_forecast
 from flarepipe.health import check_health
 from flarepipe.model import registry
@@ -22,6 +21,7 @@ from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
 from flarepipe.store import Store
 from flarepipe.store.kinds import kind_of
+from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import read_verified, verify
 
 NOW, DAY = times.as_utc("2024-02-09T12:00"), timedelta(days=1)

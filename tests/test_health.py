@@ -13,12 +13,12 @@ import pytest
 
 from flarepipe.errors import SourceError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.health import check_health
 from flarepipe.model.registry import WEIGHTS, bundled_card
 from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
+from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.times import as_utc
 from tests.making import add_flares
 

@@ -9,7 +9,6 @@ from flarepipe import times
 from flarepipe.errors import DamagedFileError, InputError
 from flarepipe.flares import days
 from flarepipe.flares.events import REPORT_SOURCE
-from flarepipe.flares.health import read_health
 from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
 from flarepipe.forecast.archive import LIVE_ENDING, issued_files
 from flarepipe.forecast.patches import LISTED_FOR
@@ -19,6 +18,7 @@ from flarepipe.sharp.ledger import Ledger
 from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
 from flarepipe.sources import swpc
 from flarepipe.sources.clock import SLACK
+from flarepipe.sources.outcomes import read_health
 from flarepipe.store import Store
 
 #: How far back forecasts are examined in a store whose clock was never confirmed.

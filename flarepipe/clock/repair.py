@@ -10,11 +10,11 @@ from flarepipe import times
 from flarepipe.clock.evidence import EXAMINED, fetched_accounts
 from flarepipe.console import notice
 from flarepipe.flares import days
-from flarepipe.flares.health import read_health
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.forecast.archive import issued_files
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import reopen_empty_days
+from flarepipe.sources.outcomes import read_health
 from flarepipe.store import Folder, Store
 
 # An account written sooner than this after the start of its day is an early copy.

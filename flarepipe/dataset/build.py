@@ -15,7 +15,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.console import progress
-from flarepipe.dataset.events import flare_owner, seconds
+from flarepipe.dataset.events import flare_owner
 from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, label_columns
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, assemble_sheet, write_sheet
 from flarepipe.dataset.spec import SLOTS_PER_HOUR, DatasetSpec
@@ -30,6 +30,7 @@ from flarepipe.dataset.windows import (
 )
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.frames import epoch_seconds
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
@@ -115,9 +116,9 @@ def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSp
     peak = pl.col("peak").dt.epoch("s")
     flares = catalogue.flares.select(peak, "flux", owner, "number_lost").to_numpy()
     covered = catalogue.coverage
-    coverage = np.column_stack([seconds(covered["start"]), seconds(covered["end"])])
+    coverage = np.column_stack([epoch_seconds(covered["start"]), epoch_seconds(covered["end"])])
     floors = covered["floor_flux"].to_numpy()
-    untrusted = seconds(catalogue.months.filter(~pl.col("trusted"))["month"])
+    untrusted = epoch_seconds(catalogue.months.filter(~pl.col("trusted"))["month"])
     inputs = {}
     for month in sorted({*sources, *following}):
         start, end = (int(edge.timestamp()) for edge in times.month_bounds(month))

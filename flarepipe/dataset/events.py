@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.frames import epoch_seconds
 from flarepipe.numbering import last_digits
 from flarepipe.parameters import Series
 
@@ -15,10 +16,6 @@ CLASS_FLUX = {letter: LETTER_FLUX[letter] for letter in "CMX"}
 # Sun has been, though it cannot show that a period had no C flare.
 _HISTORY_FLOOR = 1.5e-6
 _NO_OWNER = 10_000
-
-
-def seconds(times: pl.Series) -> np.ndarray:
-    return times.to_numpy().astype("datetime64[s]").view(np.int64)
 
 
 def flare_owner(series: Series) -> pl.Expr:
@@ -54,7 +51,7 @@ def pair_flares(
         )
         row, row_key = (keys[name].to_numpy().astype(np.int64) for name in ("index", "key"))
         flare_key = flares.select(flare_owner(series)).to_series().to_numpy()
-    peak = seconds(flares["peak"])
+    peak = epoch_seconds(flares["peak"])
     stamp = (flare_key << 34) + peak
     order = np.argsort(stamp, kind="stable")
     first, last = (
@@ -82,7 +79,7 @@ class Periods:
     def complete(cls, coverage: pl.DataFrame, flux: float) -> Self:
         """Where the catalogue holds every flare of this flux and up."""
         kept = coverage["floor_flux"].to_numpy() <= flux
-        start, end = seconds(coverage["start"])[kept], seconds(coverage["end"])[kept]
+        start, end = epoch_seconds(coverage["start"])[kept], epoch_seconds(coverage["end"])[kept]
         apart = np.flatnonzero(start[1:] > end[:-1])
         return cls(np.append(start[:1], start[apart + 1]), np.append(end[apart], end[-1:]))
 

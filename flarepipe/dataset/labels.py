@@ -7,10 +7,11 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares, seconds
+from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.classes import class_letter
+from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
 from flarepipe.times import HOUR_SECONDS
 
@@ -83,7 +84,7 @@ def eventual_numbers(rows: pl.DataFrame, records: pl.DataFrame, time: str) -> pl
 
 def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -> pl.DataFrame:
     """``label_<h>h`` and ``peak_flux_<h>h`` per horizon, for the regions in ``label_ars``."""
-    start = seconds(rows["obs_end"]) + spec.lead_hours * HOUR_SECONDS
+    start = epoch_seconds(rows["obs_end"]) + spec.lead_hours * HOUR_SECONDS
     regions = rows.select("harpnum", noaa_ars="label_ars")
     levels = [CLASS_FLUX["C"], *np.unique(catalogue.coverage["floor_flux"].to_numpy())]
     found = outcome(regions, catalogue, spec.series, start, spec.horizons_hours, levels)

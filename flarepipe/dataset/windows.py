@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from flarepipe.dataset.spec import SLOT_SECONDS, DatasetSpec
+from flarepipe.frames import UTC_TIME
 from flarepipe.parameters import SHARP_PARAMETERS
-from flarepipe.sharp.records import UTC_TIME
 from flarepipe.sharp.screen import screen
 
 LIMB_DEGREES = 70

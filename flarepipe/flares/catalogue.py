@@ -12,7 +12,7 @@ from flarepipe.errors import DamagedFileError, StoreError
 from flarepipe.flares import coverage, silence
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.schema import FLARE
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 from flarepipe.store import Store
 
 if TYPE_CHECKING:

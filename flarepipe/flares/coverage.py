@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 
 Period = tuple[datetime, datetime, float]
 SCHEMA = pl.Schema({"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64()})

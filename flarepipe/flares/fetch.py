@@ -13,10 +13,10 @@ from flarepipe.console import progress
 from flarepipe.errors import SourceError
 from flarepipe.flares import days, events, replies, xrays
 from flarepipe.flares.days import DAY, SourceDay, Span
-from flarepipe.flares.health import record_outcome
 from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
 from flarepipe.sources import ncei, swpc
+from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import Store
 from flarepipe.tables import Tally
 

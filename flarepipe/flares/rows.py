@@ -8,8 +8,8 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.flares.classes import class_flux, on_both_scales, tidy_class
+from flarepipe.frames import UTC_TIME
 from flarepipe.numbering import full_number
-from flarepipe.sharp.records import UTC_TIME
 from flarepipe.tables import FAULT, LINE, is_blank
 from flarepipe.tables.numbers import ungrouped
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 
 FLARE = pl.Schema(
     {

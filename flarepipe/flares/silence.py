@@ -17,7 +17,7 @@ from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.coverage import Period
 from flarepipe.flares.days import DAY, Span
 from flarepipe.flares.xrays import LONGEST_DROPOUT
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 from flarepipe.times import DAY_SECONDS
 
 #: ``known_at`` is the first instant at which the gap could be told. ``flux`` is that of the

@@ -12,8 +12,8 @@ from flarepipe.errors import DamagedFileError, SourceError
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.days import DAY, LOCK
 from flarepipe.flares.replies import text_frame
+from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
-from flarepipe.sharp.records import UTC_TIME
 from flarepipe.sources import swpc
 from flarepipe.store import Store
 from flarepipe.tables import TimeReader

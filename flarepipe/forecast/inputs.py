@@ -9,16 +9,15 @@ from itertools import groupby, islice
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.forecast.numbered import add_numbered_regions
 from flarepipe.forecast.patches import IS_STALE, find_patches
 from flarepipe.forecast.schema import GAP, Status
+from flarepipe.frames import UTC_TIME, epoch_seconds
 from flarepipe.model.history import HISTORY_DAYS, REGION_FEATURES, region_history, sun_history
 from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series
-from flarepipe.sharp.records import UTC_TIME
 from flarepipe.store import Store
 
 #: The days of SHARP records that a live forecast may read.
@@ -101,7 +100,7 @@ def gather(
 
 
 def _cutoff(rows: pl.DataFrame) -> np.ndarray:
-    return seconds(rows["issue_time"]) - GAP.seconds
+    return epoch_seconds(rows["issue_time"]) - GAP.seconds
 
 
 def _drop_threadbare(rows: pl.DataFrame, windows: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:

@@ -8,13 +8,13 @@ from flarepipe import geometry, times
 from flarepipe.console import notice
 from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.flares.catalogue import Catalogue
-from flarepipe.flares.regions import read_swpc_regions, times_current
 from flarepipe.forecast.patches import IS_STALE, LISTED_FOR
 from flarepipe.forecast.schema import GAP, Status
 from flarepipe.numbering import last_digits
 from flarepipe.sharp.ledger import Ledger
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.store import Store
+from flarepipe.swpc.regions import read_swpc_regions, times_current
 
 _CUTOFF = pl.col("issue_time") - GAP
 _REPORT_DELAY = timedelta(minutes=30)  # SWPC's summary of a day goes out at 00:30 on the next

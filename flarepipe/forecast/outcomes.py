@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, outcome
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.schema import GAP, PROBABILITIES
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.card import Card
 from flarepipe.parameters import Series
 from flarepipe.sharp.records import read_records
@@ -30,7 +30,7 @@ def add_outcomes(store: Store, forecasts: pl.DataFrame, catalogue: Catalogue) ->
         then = later = rows if scope == "region" else None
         if scope == "region":
             later = in_hindsight(store, rows, series)
-        start = seconds(rows["valid_start"])
+        start = epoch_seconds(rows["valid_start"])
         before = start - int((GAP + timedelta(hours=hours)).total_seconds())
         found[rows["index"].to_numpy()] = np.hstack(
             [

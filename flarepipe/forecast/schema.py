@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import polars as pl
 
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 
 #: A forecast uses only what was observed at least this long before its issue time.
 GAP = timedelta(hours=2)

@@ -3,13 +3,13 @@
 from datetime import timedelta
 
 from flarepipe.alerts import forecast_problems
-from flarepipe.flares.regions import read_swpc_regions
 from flarepipe.forecast.archive import issued_files, latest_forecast, read_forecasts, stray_files
 from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
 from flarepipe.model.registry import card_in_service, check_weights
 from flarepipe.settings import Settings
 from flarepipe.store import Store
+from flarepipe.swpc.regions import read_swpc_regions
 
 _SITE_FILES = {"index.html", "latest.parquet", "latest.json", "scoreboard.json"}
 

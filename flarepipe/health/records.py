@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
-from flarepipe.flares.health import read_health
 from flarepipe.forecast.inputs import Inputs, gather
 from flarepipe.forecast.schema import Status
 from flarepipe.health.report import OVERDUE_AFTER, Health, Service
@@ -14,6 +13,7 @@ from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import NUMBERED, newest_time, read_records
 from flarepipe.sharp.screen import rejected_names
+from flarepipe.sources.outcomes import read_health
 from flarepipe.store import Store
 
 #: The definitive series is fetched weekly, so this is three refreshes missed.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares, seconds
+from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
 from flarepipe.flares import coverage
 from flarepipe.flares.catalogue import (
     ATTRIBUTED,
@@ -16,6 +16,7 @@ from flarepipe.flares.catalogue import (
     ATTRIBUTION_MIN_SHARE,
     Catalogue,
 )
+from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.times import DAY_SECONDS, HOUR_SECONDS
@@ -54,7 +55,9 @@ def sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> tuple[np.ndarray, n
 
 def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
     """Whether the last two days had an unlisted M or X flare, which no filling in makes up for."""
-    missed = seconds(catalogue.gaps.filter(pl.col("flux") >= CLASS_FLUX["M"])["known_at"].sort())
+    missed = epoch_seconds(
+        catalogue.gaps.filter(pl.col("flux") >= CLASS_FLUX["M"])["known_at"].sort()
+    )
     before, by = np.searchsorted(missed, [cutoff - 2 * DAY_SECONDS, cutoff], side="right")
     return by > before
 
@@ -74,7 +77,7 @@ def _decayed_sums(
     )
     spans = [(start, end, np.inf) for start, end in zip(periods.start, periods.end, strict=True)]
     spans += [(start.timestamp(), end.timestamp(), known_at) for start, end, known_at in gaps]
-    peaks = seconds(catalogue.flares["peak"])
+    peaks = epoch_seconds(catalogue.flares["peak"])
     between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
     flares = catalogue.flares.filter(
         between_gaps | pl.Series(periods.contain(peaks, peaks)), pl.col("flux") >= CLASS_FLUX["C"]
@@ -119,7 +122,7 @@ def _attribution_is_sound(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarra
     flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
     attributed = np.append(0, np.cumsum(flares.select(ATTRIBUTED).to_series().to_numpy()))
     first, last = (
-        np.searchsorted(seconds(flares["peak"]), edge, side="right")
+        np.searchsorted(epoch_seconds(flares["peak"]), edge, side="right")
         for edge in (cutoff - 30 * DAY_SECONDS, cutoff)
     )
     since = np.stack([first, np.maximum(last - ATTRIBUTION_MIN_FLARES, first)])

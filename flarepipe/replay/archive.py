@@ -8,9 +8,10 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import InputError
+from flarepipe.frames import conform
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.keywords import to_records
-from flarepipe.sharp.records import SCHEMA, conform
+from flarepipe.sharp.records import SCHEMA
 
 _REPORT_SUFFIX = "events.txt"
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 
 FLARE_SCHEMA = pl.Schema(
     {

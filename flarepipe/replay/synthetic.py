@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
+from flarepipe.frames import conform
 from flarepipe.parameters import ALL_PARAMETERS, LORENTZ_PARAMETERS
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
-from flarepipe.sharp.records import SCHEMA, conform
+from flarepipe.sharp.records import SCHEMA
 from flarepipe.sharp.tai import tai_to_utc
 
 DEFAULT_START = datetime(2024, 1, 1, tzinfo=UTC)

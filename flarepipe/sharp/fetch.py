@@ -13,7 +13,6 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.health import record_outcome
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
 from flarepipe.sharp.keywords import POSITIONS, to_records
@@ -21,6 +20,7 @@ from flarepipe.sharp.ledger import Entry, Ledger
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
 from flarepipe.sharp.tai import utc_to_tai
 from flarepipe.sources.jsoc import Jsoc, RefusedError
+from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import Store
 
 FIRST_DAY = datetime(2010, 5, 1, tzinfo=UTC)

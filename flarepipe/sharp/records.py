@@ -6,10 +6,10 @@ from datetime import datetime
 import polars as pl
 
 from flarepipe import times
+from flarepipe.frames import UTC_TIME, conform
 from flarepipe.parameters import ALL_PARAMETERS, Series
 from flarepipe.store import Folder, Store
 
-UTC_TIME = pl.Datetime("us", "UTC")
 KEY = ["harpnum", "time"]
 SCHEMA = pl.Schema(
     {
@@ -34,16 +34,6 @@ SCHEMA = pl.Schema(
 # frames dropped over the limb fit, no cosmic-ray list.
 HARMLESS_QUALITY_BITS = 0x11C00
 GOOD_QUALITY = (pl.col("quality").fill_null(0) | HARMLESS_QUALITY_BITS) == HARMLESS_QUALITY_BITS
-
-
-def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """The frame in the schema, with nulls for the columns that it lacks."""
-    return frame.with_columns(
-        (pl.col(name) if name in frame else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in schema.items()
-    ).select(schema.names())
-
-
 NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
 
 

@@ -13,10 +13,11 @@ import polars as pl
 import torch
 
 from flarepipe import times
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares, seconds
+from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.inputs import catalogue_for, gather
 from flarepipe.forecast.schema import GAP, PROBABILITIES
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
 from flarepipe.network.gcn_lstm import cut_sub_windows, functional_network
@@ -136,7 +137,7 @@ def _drivers(
 
 def _recent_flares(region: pl.DataFrame, catalogue: Catalogue, cutoff: datetime) -> Flares:
     start = cutoff - timedelta(days=FLARE_DAYS)
-    after, until = (seconds(pl.Series([time])) for time in (start, cutoff))
+    after, until = (epoch_seconds(pl.Series([time])) for time in (start, cutoff))
     covered = Periods.covered(catalogue.coverage, CLASS_FLUX["C"])
     pairs = pair_flares(region, catalogue.flares, region["series"][0] or "definitive", after, until)
     seen = (pairs.flux >= CLASS_FLUX["C"]) & covered.contain(pairs.peak, pairs.peak)

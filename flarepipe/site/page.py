@@ -13,7 +13,6 @@ from flarepipe import times
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
 from flarepipe.errors import InputError
 from flarepipe.flares.classes import LETTER_FLUX, SCALE_CHANGE
-from flarepipe.flares.health import ServiceHealth, read_health
 from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
 from flarepipe.forecast.table import percent, position, reasons
 from flarepipe.model.card import Card
@@ -22,6 +21,7 @@ from flarepipe.settings import Settings
 from flarepipe.site import charts, wording
 from flarepipe.site.evidence import Evidence, find_evidence
 from flarepipe.site.regions import PAST_DAYS, earlier_issues, rank_regions
+from flarepipe.sources.outcomes import ServiceHealth, read_health
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, record
 

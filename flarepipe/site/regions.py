@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from flarepipe.flares.regions import read_swpc_regions
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.forecast.patches import LISTED_FOR
 from flarepipe.store import Store
+from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.verification.record import once_per_issue
 
 PAST_DAYS = 7

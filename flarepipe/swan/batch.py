@@ -8,7 +8,7 @@ import polars as pl
 from flarepipe.dataset.spec import ImportedSpec
 from flarepipe.dataset.windows import cut_windows, slot_end
 from flarepipe.flares.classes import class_flux
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 
 #: Values per batch, and so per stored file: 2,000 SWAN-SF instances.
 BATCH_VALUES = 2000 * 24 * 60

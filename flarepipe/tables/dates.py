@@ -11,7 +11,7 @@ from dateutil import parser, tz
 
 from flarepipe import times
 from flarepipe.errors import InputError
-from flarepipe.sharp.records import UTC_TIME
+from flarepipe.frames import UTC_TIME
 from flarepipe.tables.reading import LINE
 
 DateOrder = Literal["dmy", "mdy", "ymd"]

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from flarepipe import times
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import outcome
 from flarepipe.dataset.load import load_dataset
 from flarepipe.dataset.sheet import DataSheet
@@ -16,6 +15,7 @@ from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.forecast.schema import GAP
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.history import region_history
 from flarepipe.network.ordered import LEVELS
 from flarepipe.store import Store
@@ -65,7 +65,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
 
     history, targets = [], []
     for part in rows.iter_slices(_ROWS_AT_ONCE):
-        cutoff = seconds(part["obs_end"])
+        cutoff = epoch_seconds(part["obs_end"])
         history.append(region_history(part, catalogue, spec.series, cutoff))
         regions, issued = part.select("harpnum", noaa_ars="label_ars"), cutoff + GAP.seconds
         targets.append(
@@ -108,7 +108,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
 
 def _held_back_from(rows: pl.DataFrame, flared: np.ndarray) -> datetime:
     """The last four months, or a fifth of a short dataset; up to a third if flares are scarce."""
-    ends = seconds(rows["obs_end"])
+    ends = epoch_seconds(rows["obs_end"])
     boundary = max(ends.max() - HELD_BACK.total_seconds(), np.quantile(ends, 4 / 5))
     regions = pl.DataFrame({"group": region_groups(rows), "end": ends, "flared": flared})
     births = regions.group_by("group").agg(pl.min("end"), pl.any("flared")).filter("flared")["end"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flarepipe.dataset.events import seconds
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.configurations import Configuration
 from flarepipe.store import Store
 from flarepipe.training.examples import Examples
@@ -19,7 +19,7 @@ def regions_digest(examples: Examples, configuration: Configuration) -> str:
     """Of what the region weights follow from: the code, its configuration and the examples."""
     code = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
     settings = f"{configuration}{examples.sheet.fingerprint}{examples.sheet.spec}"
-    arrays = seconds(examples.rows["obs_end"]), examples.history, examples.targets
+    arrays = epoch_seconds(examples.rows["obs_end"]), examples.history, examples.targets
     return _digest([*code, settings, *arrays])
 
 

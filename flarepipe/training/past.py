@@ -9,11 +9,11 @@ import polars as pl
 import torch
 
 from flarepipe import scores
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import outcome
 from flarepipe.forecast.inputs import Inputs, gather_in_batches
 from flarepipe.forecast.outcomes import in_hindsight
 from flarepipe.forecast.schema import GAP
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.card import Thresholds
 from flarepipe.model.disk import disk_features, riskiest_region
 from flarepipe.model.predictor import Predictor
@@ -49,9 +49,9 @@ def past_issues(store: Store, examples: Examples) -> Iterator[PastIssues]:
             chosen = inputs.has_window & inputs.regions["series"].eq_missing(series).to_numpy()
             if chosen.any():
                 rows = in_hindsight(store, inputs.regions.filter(chosen), series)
-                start = seconds(rows["issue_time"])
+                start = epoch_seconds(rows["issue_time"])
                 regions[chosen] = outcome(rows, catalogue, series, start, horizons).exceeded
-        start = seconds(inputs.issues["issue_time"])
+        start = epoch_seconds(inputs.issues["issue_time"])
         disk = outcome(None, catalogue, spec.series, start, horizons, LEVELS).exceeded
         yield PastIssues(inputs, disk, regions[inputs.has_window])
 

@@ -15,9 +15,10 @@ from flarepipe.forecast.archive import issued_files, read_forecasts
 from flarepipe.forecast.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
 from flarepipe.forecast.schema import GAP, PROBABILITIES
 from flarepipe.forecast.schema import SCHEMA as FORECAST
+from flarepipe.frames import conform
 from flarepipe.model import registry
 from flarepipe.settings import Settings
-from flarepipe.sharp.records import conform, stored_months
+from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 
 CLIMATOLOGY = [f"climatology_{name}" for name in PROBABILITIES]

@@ -14,7 +14,6 @@ from flarepipe.clock import guard_clock
 from flarepipe.errors import SourceError
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.archive import issued_files
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.health import check_health
@@ -23,6 +22,7 @@ from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.sharp.records import read_records
 from flarepipe.site import publish
 from flarepipe.sources.clock import ClockError
+from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import read_verified, verify
 
 DAY = timedelta(days=1)

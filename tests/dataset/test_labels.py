@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flarepipe.dataset.events import seconds
 from flarepipe.dataset.labels import eventual_numbers, label_columns, outcome
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
+from flarepipe.frames import epoch_seconds
 from flarepipe.model.history import sun_history
 from flarepipe.times import as_utc
 from tests.making import add_flares, catalogue, hours, patch
@@ -106,6 +106,6 @@ def test_a_list_from_an_old_c1_knows_m_and_x_and_history_but_no_quiet_window(sto
     modern, reported = (load_catalogue(store, scale) for scale in ("modern", "as-reported"))
     assert label_columns(windows, modern, DatasetSpec())["label_12h"].to_list() == [None, "C"]
     assert label_columns(windows, reported, DatasetSpec())["label_12h"].to_list() == ["Q", "C"]
-    exceeded = outcome(None, modern, "definitive", seconds(ends), [12]).exceeded[:, 0]
+    exceeded = outcome(None, modern, "definitive", epoch_seconds(ends), [12]).exceeded[:, 0]
     np.testing.assert_equal(exceeded, [[np.nan, 0, 0]] * 2)
-    assert np.isfinite(sun_history(modern, seconds(ends))[0]).all()
+    assert np.isfinite(sun_history(modern, epoch_seconds(ends))[0]).all()

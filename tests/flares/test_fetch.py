@@ -7,8 +7,8 @@ import pytest
 
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.flares.health import read_health
 from flarepipe.replay import Replay, archived_sun
+from flarepipe.sources.outcomes import read_health
 from flarepipe.store import Store
 from flarepipe.times import as_utc, each_day
 

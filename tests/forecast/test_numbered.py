@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 
 from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.flares.health import read_health
-from flarepipe.flares.regions import fetch_swpc_regions
 from flarepipe.forecast.inputs import gather
 from flarepipe.sharp.ledger import Ledger
 from flarepipe.sharp.records import write_records
+from flarepipe.sources.outcomes import read_health
+from flarepipe.swpc.regions import fetch_swpc_regions
 from tests.making import T0, add_flares, hours, patch
 
 DAY = timedelta(days=1)

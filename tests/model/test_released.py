@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from flarepipe.forecast.issue import compute_forecast
+from flarepipe.frames import conform
 from flarepipe.model.card import Card
-from flarepipe.sharp.records import SCHEMA, conform, write_records
+from flarepipe.sharp.records import SCHEMA, write_records
 from tests.making import T0, add_flares, hours
 
 RELEASED = Path(__file__).with_name("released") / "format-1"

@@ -12,12 +12,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.health import read_health
 from flarepipe.parameters import LORENTZ_PARAMETERS
 from flarepipe.replay import FAULT_KINDS, Faults
 from flarepipe.sharp.fetch import fetch_lorentz, fetch_recent, fetch_sharp
 from flarepipe.sharp.records import KEY, read_records
 from flarepipe.sources.jsoc import Jsoc
+from flarepipe.sources.outcomes import read_health
 from flarepipe.times import as_utc
 
 MINUTE = timedelta(minutes=1)

@@ -15,12 +15,13 @@ from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.importing import import_flares
 from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.issue import compute_forecast
+from flarepipe.frames import conform
 from flarepipe.health import check_health
 from flarepipe.model.registry import bundled_card
 from flarepipe.parameters import DEFAULT_PARAMETERS, SIZEABLE_FLUX
 from flarepipe.sharp.importing import import_sharp
 from flarepipe.sharp.keywords import to_records
-from flarepipe.sharp.records import SCHEMA, conform, write_records
+from flarepipe.sharp.records import SCHEMA, write_records
 from flarepipe.sharp.screen import rejected_names, screen
 from tests.issuing import fetch_and_issue
 from tests.making import T0, add_flares, hours, patch

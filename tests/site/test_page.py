@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
-from flarepipe.flares.regions import read_swpc_regions
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.site import publish
+from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.verification import verify
 from tests.issuing import fetch_and_issue
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from flarepipe import times
-from flarepipe.sharp.records import conform
+from flarepipe.frames import conform
 from flarepipe.verification.record import TOO_FEW, track_records
 from flarepipe.verification.results import SCHEMA
 

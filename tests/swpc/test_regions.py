@@ -3,8 +3,8 @@ import json
 import pytest
 
 from flarepipe.errors import SourceError
-from flarepipe.flares.health import read_health
-from flarepipe.flares.regions import fetch_swpc_regions, read_swpc_regions
+from flarepipe.sources.outcomes import read_health
+from flarepipe.swpc.regions import fetch_swpc_regions, read_swpc_regions
 from flarepipe.times import as_utc
 
 YEAR = as_utc("2024-01-01"), as_utc("2025-01-01")

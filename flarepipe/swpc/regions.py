@@ -8,12 +8,12 @@ from pydantic import AwareDatetime, TypeAdapter
 from flarepipe import times
 from flarepipe.console import notice
 from flarepipe.errors import SourceError, StoreError
-from flarepipe.flares.health import record_outcome
 from flarepipe.flares.replies import text_frame
 from flarepipe.flares.rows import region_number
+from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
-from flarepipe.sharp.records import UTC_TIME
 from flarepipe.sources import swpc
+from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import Store
 from flarepipe.tables import TimeReader
 

@@ -1,4 +1,4 @@
-"""When each flare service last answered, and when and how it last failed."""
+"""When each service last answered, and when and how it last failed."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime

@@ -1,0 +1,1 @@
+"""What SWPC publishes besides flares: its numbered regions and its own forecasts."""
