@@ -103,7 +103,7 @@ def _deployment(entry: dict[str, Any], environment: dict[str, str]) -> RunnerDep
     return deployment
 
 
-def _set_our_schedules(client: SyncPrefectClient, name: str, entries: list[dict[str, str]]) -> None:
+def _set_our_schedules(client: SyncPrefectClient, name: str, entries: list[dict[str, Any]]) -> None:
     """Add the entries that the deployment lacks, and delete what came from former entries."""
     wanted = {
         f"{_OUR_SLUG}{crc32(repr(sorted(entry.items())).encode()):08x}": CronSchedule(**entry)

@@ -160,7 +160,7 @@ def _notes(sheet: DataSheet, tally: pl.DataFrame) -> list[str]:
     def listed(counts: dict) -> str:
         return "; ".join(f"{key}: {count:,}" for key, count in counts.items())
 
-    _, filled, _, dropped = sheet.losses()
+    *_, filled, _, dropped = sheet.losses()
     notes = [f"Each has {len(sheet.spec.parameters)} parameters × {sheet.spec.steps} steps", filled]
     if partitions := _totals(tally.filter(kept=True), "partition"):
         notes.append(f"Instances by partition. {listed(partitions)}")
