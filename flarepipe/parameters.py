@@ -29,5 +29,7 @@ SHARP_PARAMETERS = (*DEFAULT_PARAMETERS, "MEANALP")
 LORENTZ_PARAMETERS = ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ")
 ALL_PARAMETERS = (*SHARP_PARAMETERS, *LORENTZ_PARAMETERS)
 
+#: What JSOC puts in every row, with status 0, for a keyword that the series lacks.
+NO_SUCH_KEYWORD = "Invalid KeyLink"
 #: Unsigned flux in Mx. Weaker patches come and go all the time, and hardly ever flare.
 SIZEABLE_FLUX = 3e21

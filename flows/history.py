@@ -6,13 +6,12 @@ from functools import partial
 from prefect.states import State
 
 from flarepipe import times
+from flarepipe.backfill import chosen_series, fetch_period
 from flarepipe.dataset.keeping import update_dataset
 from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.fetch import fetch_flares
+from flarepipe.errors import SourceError
 from flarepipe.parameters import Series
 from flarepipe.settings import Settings
-from flarepipe.sharp.fetch import check_period, fetch_lorentz, fetch_sharp
 from flarepipe.store import Store
 
 from . import artifacts
@@ -25,12 +24,10 @@ REFRESHED = timedelta(days=366)
 @pipeline
 def backfill(start: datetime, end: datetime, nrt: bool = False, lorentz: bool = False) -> State:
     """Fetch SHARP records and flares from start to before end, a month to a task."""
-    if nrt and lorentz:
-        raise InputError("cgem.lorentz has no near-real-time version.")
+    series = chosen_series(nrt=nrt, lorentz=lorentz)
     store, settings = open_store()
-    series: Series = "nrt" if nrt else "definitive"
     period = times.as_utc(start), times.as_utc(end)
-    return finished(_fetch_period(store, settings, *period, series, lorentz))
+    return finished(_fetch_period(store, settings, period, series, lorentz))
 
 
 @pipeline
@@ -47,30 +44,30 @@ def refresh() -> State:
     end = times.floor_day(times.now())
     problems: list[str] = []
     with surviving(problems):
-        problems += _fetch_period(store, settings, end - REFRESHED, end, "definitive", lorentz)
+        problems += _fetch_period(store, settings, (end - REFRESHED, end), "definitive", lorentz)
     _build(store, settings, "default")
     return finished(problems)
 
 
 def _fetch_period(
-    store: Store, settings: Settings, start: datetime, end: datetime, series: Series, lorentz: bool
+    store: Store,
+    settings: Settings,
+    period: tuple[datetime, datetime],
+    series: Series,
+    lorentz: bool,
 ) -> list[str]:
-    """Returns the failures of flare services, which stand in for each other."""
-    start, end = check_period(start, end)
-    fetches = {f"{series} SHARP records": partial(fetch_sharp, series=series)}
-    if lorentz:
-        fetches["Lorentz forces"] = partial(fetch_lorentz)
-    rows = []
-    for month in reversed(times.months_between(start, end)):
-        first, last = times.month_bounds(month)
-        period = max(start, first), min(end, last)
-        for what, fetch in fetches.items():
-            work = partial(fetch, store, settings, *period)
-            fetched = step(f"Fetch {what} of {month}", work, retry_after=long_waits(settings))
-            rows.append({"month": month, "what": what} | vars(fetched))
+    """Fetch a period as tasks. Returns the failures of flare services that others stood in for."""
+    task = partial(step, retry_after=long_waits(settings))
+    result = fetch_period(store, settings, period, series, lorentz=lorentz, run_step=task)
+    rows = [
+        {"month": month, "what": what} | vars(fetched)
+        for what, months in result.fetched.items()
+        for month, fetched in months.items()
+    ]
     artifacts.table("backfill", "What was fetched from JSOC", rows)
-
-    flares = step("Fetch flares", lambda: fetch_flares(store, settings, start, end))
+    if result.jsoc_failure:
+        raise SourceError(result.jsoc_failure)
+    flares = result.flares
     if flares.failures and flares.failures.keys() == flares.rows.keys() >= {"NCEI", "HEK"}:
         raise SourceError("; ".join(flares.failures.values()))
     return list(flares.failures.values())

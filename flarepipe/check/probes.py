@@ -15,11 +15,12 @@ from flarepipe import times
 from flarepipe.check.fields import NUMBER, TIME, Field, Rows, is_common, mismatches, newest, number
 from flarepipe.errors import InputError
 from flarepipe.flares.events import check_events
+from flarepipe.flares.fetch import fetch_report
 from flarepipe.flares.rows import NO_CLASS
 from flarepipe.settings import Settings
-from flarepipe.sharp.keywords import POSITIONS, to_records
-from flarepipe.sources import ncei, swpc
-from flarepipe.sources.jsoc import UNITS, Jsoc
+from flarepipe.sharp.keywords import POSITIONS, UNITS, to_records
+from flarepipe.sources import swpc
+from flarepipe.sources.jsoc import Jsoc
 from flarepipe.tables import FAULT
 
 
@@ -127,7 +128,7 @@ def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
     )
     days = list(dict.fromkeys([*days[:2], days[-1]]))
     for day in days:
-        if report := ncei.fetch_report(settings, day):
+        if report := fetch_report(settings, day):
             faults = [f for f in check_events(report.flares)[FAULT] if f not in (None, NO_CLASS)]
             common = is_common(faults, report.flares)
             return Finding(day, [f"flares cannot be read: {faults[0][:120]!a}"] if common else [])

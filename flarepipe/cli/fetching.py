@@ -23,16 +23,13 @@ def fetch(
     ] = False,
 ) -> None:
     """Backfill SHARP records and flares. Days that are stored and settled are skipped."""
+    from flarepipe.backfill import chosen_series, fetch_period
     from flarepipe.clock import guard_clock
     from flarepipe.console import notice, say
-    from flarepipe.flares.fetch import fetch_flares
-    from flarepipe.sharp.fetch import check_period, fetch_lorentz, fetch_sharp
+    from flarepipe.sharp.fetch import Fetched, check_period
     from flarepipe.sources.clock import confirm_clock
 
-    if nrt and lorentz:
-        raise InputError(
-            "cgem.lorentz has no near-real-time version: leave out --nrt or --lorentz."
-        )
+    series = chosen_series(nrt=nrt, lorentz=lorentz)
     logging.basicConfig()  # or drms, on import, turns on every library's INFO messages
     store, settings = open_store()
     try:
@@ -42,19 +39,15 @@ def fetch(
         raise
     guard_clock(store, settings)
 
-    failures = []
-    try:
-        say(f"SHARP: {fetch_sharp(store, settings, start, end, 'nrt' if nrt else 'definitive')}.")
-        if lorentz:
-            say(f"Lorentz forces: {fetch_lorentz(store, settings, start, end)}.")
-    except SourceError as error:
-        failures.append(str(error))
-    flares = fetch_flares(store, settings, start, end)
+    result = fetch_period(store, settings, (start, end), series, lorentz=lorentz)
+    for what, months in result.fetched.items():
+        say(f"{what}: {sum(months.values(), Fetched())}.")
+    flares = result.flares
     say(f"Flares: {flares.changed:,} rows new or revised.")
     for service, count in flares.rejected.items():
         if count:
             notice(f"{count:,} of the {flares.rows[service]:,} rows from {service} were unusable.")
-    if failures := [*failures, *flares.failures.values()]:
+    if failures := list(filter(None, [result.jsoc_failure, *flares.failures.values()])):
         raise SourceError("; ".join(failures) + ". What arrived is stored; run this again later.")
 
 

@@ -100,15 +100,18 @@ def sharp(
 
     A file may have up to 20 GB and 50 million rows.
     """
+    from flarepipe.flares.refresh import refresh_catalogue
     from flarepipe.sharp.importing import import_sharp
 
+    store, _ = open_store()
     result = import_sharp(
-        open_store()[0],
+        store,
         files,
         None if nrt is None else "nrt" if nrt else "definitive",
         columns=_mapping(column),
         date_order=date_order,
     )
+    refresh_catalogue(store)  # flares are matched to HARPs by position
     _report(
         result.files,
         f"{result.stored:,} new or changed {result.series} records, "

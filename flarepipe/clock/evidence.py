@@ -14,7 +14,7 @@ from flarepipe.forecast.archive import LIVE_ENDING, issued_files
 from flarepipe.forecast.patches import LISTED_FOR
 from flarepipe.forecast.schema import GAP, STALE_AFTER
 from flarepipe.settings import Settings
-from flarepipe.sharp.ledger import Ledger
+from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
 from flarepipe.sources import swpc
 from flarepipe.sources.clock import SLACK
@@ -31,7 +31,9 @@ def future_stamps(store: Store) -> dict[str, datetime]:
     stamps = {
         "a forecast": list(issued_files(store).values()),
         "a reply of a service": [time for pair in outcomes for time in pair if time],
-        "a day of live records": [times.as_utc(str(day)) for day in Ledger(store, "nrt").last()],
+        "a day of live records": [
+            times.as_utc(str(day)) for day in FetchedDays(store, "nrt").last()
+        ],
         "a day of flares": [
             account.day
             for month in list(days.folder(store).months(".json"))[-1:]

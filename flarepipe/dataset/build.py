@@ -1,7 +1,5 @@
 """Building a dataset month by month, and rebuilding only the months whose inputs changed."""
 
-import hashlib
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -34,8 +32,8 @@ from flarepipe.frames import epoch_seconds
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
+from flarepipe.store.ledger import Ledger, digest
 
-_LEDGER = "months.json"
 # Raise this when the rules of windowing or labelling change, and every month is built again.
 _RULES_VERSION = 2
 _MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
@@ -43,7 +41,8 @@ _MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
 
 def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> DataSheet:
     """Bring the named dataset up to date with the store's records and flares."""
-    folder, state = store.dataset(name), store.state("datasets", name)
+    folder = store.dataset(name)
+    ledger = Ledger(folder, store.state("datasets", name))
     sources = stored_months(store, spec.series)
     if not sources:
         raise NotEnoughDataError(
@@ -56,26 +55,18 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
             raise InputError(f"The dataset {name!r} was imported; build under another --name.")
         catalogue = load_catalogue(store, spec.flux_scale)
         inputs = _month_inputs(sources, catalogue, spec)
-        ledger = state.read_rebuildable(_LEDGER, json.loads) or {}
-        files = folder.months()
-        current = {
-            month: entry
-            for month, entry in ledger.items()
-            if entry["inputs"] == inputs.get(month) and entry["file"] == files.get(month)
-        }
-        stale = [month for month in inputs if month not in current]
+        entries = ledger.current(inputs)
+        stale = [month for month in inputs if month not in entries]
         if stale:
             # Without its sheet a half-updated dataset, perhaps of mixed settings, cannot load.
             folder.delete(SHEET_FILE)
-        for month, summary in _write_months(store, folder, catalogue, spec, stale):
-            current[month] = {"inputs": inputs[month], **summary}
-        for month in files:
-            if not current.get(month, {}).get("windows"):
+        entries.update(_write_months(store, folder, catalogue, spec, stale))
+        for month in folder.months():
+            if not entries.get(month, {}).get("windows"):
                 folder.delete(f"{month}.parquet")
-        files = folder.months()
-        current = {month: current[month] | {"file": files.get(month)} for month in inputs}
-        state.write_json(_LEDGER, current)
-        sheet = assemble_sheet(name, spec, current, catalogue, synthetic=store.synthetic)
+        ledger.write(inputs, entries)
+        summaries = dict(sorted(entries.items()))
+        sheet = assemble_sheet(name, spec, summaries, catalogue, synthetic=store.synthetic)
         write_sheet(folder, sheet)
     return sheet
 
@@ -125,21 +116,14 @@ def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSp
         end += spec.reach_hours * times.HOUR_SECONDS
         inside = (coverage[:, 1] > start) & (coverage[:, 0] < end)
         stamps = [sources.get(m) for m in times.months_between(*_record_span(month, spec))]
-        inputs[month] = _digest(
-            f"{_RULES_VERSION}{spec.model_dump_json()}{stamps}".encode(),
+        inputs[month] = digest(
+            f"{_RULES_VERSION}{spec.model_dump_json()}{stamps}",
             flares[(flares[:, 0] >= start) & (flares[:, 0] <= end)],
             coverage[inside].clip(start, end),
             floors[inside],
             untrusted[(untrusted >= start) & (untrusted < end)],
         )
     return inputs
-
-
-def _digest(*parts: bytes | np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part if isinstance(part, bytes) else part.tobytes())
-    return digest.hexdigest()
 
 
 def _candidates(records: pl.DataFrame, spec: DatasetSpec, month: str) -> pl.DataFrame:
@@ -192,7 +176,7 @@ def _build_month(
             for hours in spec.horizons_hours
         },
         # The windows follow from the records, which are a twelfth of their size.
-        "content": _digest(
+        "content": digest(
             rows.select(pl.col("obs_end").dt.epoch("s"), "harpnum", "^peak_flux_.*$").to_numpy(),
             good.filter(in_month).select(spec.parameters).to_numpy(),
         ),

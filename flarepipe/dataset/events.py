@@ -64,8 +64,8 @@ def pair_flares(
 
 
 @dataclass(frozen=True)
-class Periods:
-    """Sorted periods that neither overlap nor touch."""
+class Spans:
+    """Sorted spans of time that neither overlap nor touch."""
 
     start: np.ndarray
     end: np.ndarray

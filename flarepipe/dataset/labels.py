@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
+from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.classes import class_letter
@@ -50,13 +50,11 @@ def outcome(
     flux = strongest(rows, catalogue.flares)
     # Below a list's floor even a listed flare gives no outcome: with only the hits known, every
     # score and every fit would see an event rate of 1.
-    known = np.stack(
-        [Periods.complete(catalogue.coverage, f).contain(start, end) for f in levels], 2
-    )
+    known = np.stack([Spans.complete(catalogue.coverage, f).contain(start, end) for f in levels], 2)
     if rows is not None:
         months = catalogue.months["month"].to_numpy().astype("datetime64[M]")
         months = months[~catalogue.months["trusted"].to_numpy()]
-        untrusted = Periods(*((months + n).astype("datetime64[s]").view(np.int64) for n in (0, 1)))
+        untrusted = Spans(*((months + n).astype("datetime64[s]").view(np.int64) for n in (0, 1)))
         numbers_recorded = rows["noaa_ars"].is_not_null().to_numpy()[:, None]
         unrivalled = flux >= strongest(None, catalogue.flares.filter("number_lost"))
         known &= (numbers_recorded & unrivalled & ~untrusted.overlap(start, end))[..., None]

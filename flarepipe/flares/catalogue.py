@@ -1,43 +1,22 @@
 """Reading the merged catalogue: its flares, what it covers, and how far each month is trusted."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import DamagedFileError, StoreError
+from flarepipe.errors import StoreError
 from flarepipe.flares import coverage, silence
+from flarepipe.flares.attribution import ATTRIBUTED, NUMBER_LOST
 from flarepipe.flares.classes import LETTER_FLUX
-from flarepipe.flares.schema import FLARE
+from flarepipe.flares.refresh import merged_months
+from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
 from flarepipe.frames import UTC_TIME
+from flarepipe.settings import FluxScale
 from flarepipe.store import Store
-
-if TYPE_CHECKING:
-    from flarepipe.settings import FluxScale
-
-LEDGER = "merged.json"
-FLUX_COLUMNS = {"modern": "flux_modern", "as-reported": "flux_reported"}
-
-# A month with this many flares of class C and up is trusted only if this share has a region.
-ATTRIBUTION_MIN_FLARES = 20
-ATTRIBUTION_MIN_SHARE = 0.5
-ATTRIBUTED = pl.any_horizontal(pl.col("noaa_ar", "harpnum_definitive", "harpnum_nrt").is_not_null())
-# SWPC gives nearly every M and X flare on the disk a number. One without has most likely lost
-# it if only HEK lists the flare, or if most of the flares around it have none either.
-_NEIGHBOURS_SHARE = (
-    ATTRIBUTED.cast(pl.Float64)
-    .rolling_mean(ATTRIBUTION_MIN_FLARES + 1, min_samples=1, center=True)
-    .over(pl.col("peak").dt.truncate("1mo"), pl.col("flux") >= LETTER_FLUX["C"])
-)
-_AT_LIMB = pl.col("longitude").abs().fill_null(0) >= 80
-_NUMBER_LOST = (
-    (pl.col("flux") >= LETTER_FLUX["M"])
-    & ~(ATTRIBUTED | _AT_LIMB)
-    & (pl.col("source").str.starts_with("hek-") | (_NEIGHBOURS_SHARE < ATTRIBUTION_MIN_SHARE))
-)
+from flarepipe.store.ledger import Entries
 
 MONTHS = pl.Schema(
     {
@@ -65,70 +44,25 @@ class Catalogue:
     gaps: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=silence.GAPS))
 
 
-def read_ledger(store: Store) -> dict[str, Any]:
-    """For each merged month, a stamp of its inputs, and on each scale its coverage and doubts.
-
-    A damaged ledger is made again first.
-    """
-    try:
-        return store.state("flares").read(LEDGER, _parse_ledger) or {}
-    except DamagedFileError:
-        from flarepipe.flares.refresh import refresh_catalogue  # which imports this module
-
-        refresh_catalogue(store)
-        return stored_ledger(store)
-
-
-def stored_ledger(store: Store) -> dict[str, Any]:
-    """The ledger as it is, which is empty if it is damaged."""
-    return store.state("flares").read_rebuildable(LEDGER, _parse_ledger) or {}
-
-
-def _parse_ledger(data: bytes) -> dict[str, Any]:
-    ledger = json.loads(data)
-    if not isinstance(ledger, dict) or not all(
-        isinstance(entry, dict) and entry.keys() >= {"coverage", "doubts", "used"}
-        for entry in ledger.values()
-    ):
-        raise ValueError("it is no ledger of months")
-    return ledger
-
-
-def untrusted_months(store: Store, scale: "FluxScale") -> dict[str, str]:
+def untrusted_months(store: Store, scale: FluxScale) -> dict[str, str]:
     """Each month in which too few flares have a region for labels, with the figures."""
-    doubts = ((month, entry["doubts"][scale]) for month, entry in read_ledger(store).items())
+    doubts = ((month, entry["doubts"][scale]) for month, entry in merged_months(store).items())
     return {month: doubt for month, doubt in doubts if doubt}
 
 
-def attribution_doubts(flares: pl.DataFrame) -> dict[str, str | None]:
-    """For one month's flares, on each scale: why they give no labels, or None if they do."""
-    attributed = flares.select(ATTRIBUTED).to_series()
-    # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
-    regionless = flares.height >= ATTRIBUTION_MIN_FLARES and not attributed.any()
-    doubts: dict[str, str | None] = {}
-    for scale, column in FLUX_COLUMNS.items():
-        judged = attributed.filter(flares[column] >= LETTER_FLUX["C"])
-        count, share = len(judged), int(judged.sum()) / max(len(judged), 1)
-        poor = count >= (1 if regionless else ATTRIBUTION_MIN_FLARES)
-        poor &= share < ATTRIBUTION_MIN_SHARE
-        doubt = f"Only {int(100 * share)}% of its {count} flares of C and up have a region."
-        doubts[scale] = doubt if poor else None
-    return doubts
-
-
 def load_catalogue(
-    store: Store, scale: "FluxScale", start: datetime | None = None, end: datetime | None = None
+    store: Store, scale: FluxScale, start: datetime | None = None, end: datetime | None = None
 ) -> Catalogue:
     """The flares with ``start <= peak < end``, and the coverage cut to the same period."""
     # The ledger is written after the flares and read before them, so it never promises more.
-    ledger = read_ledger(store)
+    ledger = merged_months(store)
     names = _month_names([name for name in sorted(ledger) if ledger[name]["used"]], start, end)
     stored = [name for name in names if name in ledger]
     read = _with_neighbours(store, ledger, names)
     flares = pl.concat([pl.DataFrame(schema=FLARE), *read.values()])
     periods, gaps = _judge(flares, [ledger[name] for name in read], scale)
     flares = flares.with_columns(flux=pl.col(FLUX_COLUMNS[scale]))
-    flares = flares.with_columns(number_lost=_NUMBER_LOST)
+    flares = flares.with_columns(number_lost=NUMBER_LOST)
     doubts = {name: ledger[name]["doubts"][scale] for name in stored}
     months = _measure_months(names, flares, periods, doubts)
     if start is not None:
@@ -144,9 +78,7 @@ def load_catalogue(
     return Catalogue(flares, covered, months, pl.DataFrame(cut, silence.GAPS, orient="row"))
 
 
-def _with_neighbours(
-    store: Store, ledger: dict[str, Any], names: list[str]
-) -> dict[str, pl.DataFrame]:
+def _with_neighbours(store: Store, ledger: Entries, names: list[str]) -> dict[str, pl.DataFrame]:
     """These months' flares, and those that it takes to judge a silence that reaches into them."""
     if not names:
         return {}
@@ -162,7 +94,7 @@ def _with_neighbours(
 
 
 def _judge(
-    flares: pl.DataFrame, entries: list[dict[str, Any]], scale: "FluxScale"
+    flares: pl.DataFrame, entries: list[dict[str, Any]], scale: FluxScale
 ) -> tuple[list[coverage.Period], list[silence.Gap]]:
     """The periods that the months of these ledger entries really cover, and their gaps."""
 

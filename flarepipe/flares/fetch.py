@@ -57,12 +57,24 @@ def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetim
             result.rows[service], result.rejected[service] = tally.read, tally.rejected.total()
             record_outcome(store, service, result.failures.get(service))
     if period[1] > max(period[0], times.now() - xrays.SERVED_FOR):
-        _witness(store, settings)
+        _fetch_xrays(store, settings)
     refresh_catalogue(store)
     return result
 
 
-def _witness(store: Store, settings: Settings) -> None:
+def fetch_report(settings: Settings, day: datetime) -> events.Report | None:
+    """NCEI's event report of a UTC day, or None where the archive has none."""
+
+    def parse(text: str, name: str) -> events.Report:
+        report = events.parse_reports(text, name)[0]
+        if report.day != day:
+            raise SourceError(f"{name} holds the report of {report.day:%F}")
+        return report
+
+    return ncei.fetch_report(settings, day, parse)
+
+
+def _fetch_xrays(store: Store, settings: Settings) -> None:
     """The lists can be judged without the X-ray flux, so to lack it is no failure of the fetch."""
     failure = None
     try:
@@ -93,7 +105,7 @@ def _reports(
     past = max(period[0], ncei.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
     due = days.due_days(store, events.REPORT_SOURCE, *past)
     failures: list[SourceError] = []
-    answers = _ask_each(due, partial(ncei.fetch_report, settings), "Event reports", failures)
+    answers = _ask_each(due, partial(fetch_report, settings), "Event reports", failures)
     absent, found = [], False
     for _, month in groupby(answers, key=lambda answer: times.month_name(answer[0])):
         reports = dict(month)
@@ -116,7 +128,7 @@ def _still_serves(store: Store, settings: Settings, period: Span) -> bool:
     """Whether NCEI still has a report that it had before, as it does unless the archive moved."""
     reports = days.source_accounts(store, events.REPORT_SOURCE, period)
     day = next((report.day for report in reports if report.covered), None)
-    return day is not None and ncei.fetch_report(settings, day) is not None
+    return day is not None and fetch_report(settings, day) is not None
 
 
 def _hek(store: Store, settings: Settings, period: Span, tally: Tally) -> Iterator[list[SourceDay]]:

@@ -1,6 +1,5 @@
 """Bringing the merged catalogue up to date with its sources and the SHARP records."""
 
-import hashlib
 from collections.abc import Callable
 from datetime import timedelta
 from functools import lru_cache, partial
@@ -9,18 +8,38 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.console import progress
-from flarepipe.errors import StoreError
+from flarepipe.errors import DamagedFileError
 from flarepipe.flares import coverage, days, restore, xrays
-from flarepipe.flares.catalogue import LEDGER, attribution_doubts, stored_ledger
+from flarepipe.flares.attribution import attribution_doubts
 from flarepipe.flares.merge import NUMBERS_IN_USE, merge
 from flarepipe.flares.positions import LOOK_BACK, match_harps
 from flarepipe.parameters import SERIES
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
+from flarepipe.store.ledger import Entries, Ledger, digest
 
 # Raise this when the rules of merging change, and every month is merged again.
 _RULES_VERSION = 2
 _MARGIN = timedelta(days=2)
+
+
+def catalogue_ledger(store: Store) -> Ledger:
+    return Ledger(
+        store.flares, store.state("flares"), "merged.json", ("coverage", "doubts", "used")
+    )
+
+
+def merged_months(store: Store) -> Entries:
+    """Each merged month's entry: on each scale its ``coverage`` and ``doubts``, and ``xrays``.
+
+    A damaged ledger is made again first.
+    """
+    ledger = catalogue_ledger(store)
+    try:
+        return ledger.state.read(ledger.name, ledger.parse) or {}
+    except DamagedFileError:
+        refresh_catalogue(store)
+        return ledger.read()
 
 
 def refresh_catalogue(store: Store) -> list[str]:
@@ -29,32 +48,23 @@ def refresh_catalogue(store: Store) -> list[str]:
     if not (days.folder(store).months(".json") or store.xrays.months()):
         return []
     with store.lock(days.LOCK):
-        ledger = stored_ledger(store)
-        sources, witnessed = days.folder(store).months(".json"), store.xrays.months()
-        inputs = _input_stamps(store, sources, witnessed)
-        outputs = store.flares.files(".parquet")
-        stale = [
-            month
-            for month, stamp in inputs.items()
-            if ledger.get(month, {}).get("stamps") != [stamp, outputs.get(f"{month}.parquet")]
-        ]
+        sources, measured = days.folder(store).months(".json"), store.xrays.months()
+        inputs, ledger = _month_inputs(store, sources, measured), catalogue_ledger(store)
+        entries = ledger.current(inputs)
+        stale = [month for month in inputs if month not in entries]
         read = lru_cache(maxsize=4)(partial(days.read_month, store))
         for month in progress(stale, "Merging flares"):
             flares = _merge_month(store, month, read)
             covered = _coverage(read(month))
-            ledger[month] = {
+            entries[month] = {
                 "coverage": covered,
                 "doubts": attribution_doubts(flares),
-                "used": bool(flares.height or covered["modern"] or month in witnessed),
+                "used": bool(flares.height or covered["modern"] or month in measured),
                 "source": sources.get(month),
             }
-            if month in witnessed:
-                ledger[month]["xrays"] = xrays.testimony(store, month)
-        if stale:
-            outputs = store.flares.files(".parquet")
-            for month in stale:
-                ledger[month]["stamps"] = [inputs[month], outputs[f"{month}.parquet"]]
-            store.state("flares").write_json(LEDGER, dict(sorted(ledger.items())))
+            if month in measured:
+                entries[month]["xrays"] = xrays.summarise_month(store, month)
+        ledger.write(inputs, entries)
     return stale
 
 
@@ -62,7 +72,7 @@ def restore_sources(store: Store) -> None:
     """Call this before writing accounts: a month that has any is taken to be whole."""
     if store.flares.months().keys() - days.folder(store).months(".json").keys():
         with store.lock(days.LOCK):
-            restore.restore_lost_months(store, stored_ledger(store))
+            restore.restore_lost_months(store, catalogue_ledger(store).read())
 
 
 def _source_months(month: str) -> list[str]:
@@ -70,29 +80,26 @@ def _source_months(month: str) -> list[str]:
     return times.months_between(start - NUMBERS_IN_USE - _MARGIN, end + _MARGIN)
 
 
-def _input_stamps(
-    store: Store, sources: dict[str, str], witnessed: dict[str, str]
+def _month_inputs(
+    store: Store, sources: dict[str, str], measured: dict[str, str]
 ) -> dict[str, str]:
-    """For each month that can hold a flare, a stamp of everything that it is merged from."""
+    """For each month that can hold a flare, a digest of everything that it is merged from."""
     sharp = [stored_months(store, series) for series in SERIES]
     # A flare can start in a source's last month and peak in the next.
     following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
-    stamps = {}
+    inputs = {}
     for month in sorted(
-        sources.keys() | following | witnessed.keys() | store.flares.months().keys()
+        sources.keys() | following | measured.keys() | store.flares.months().keys()
     ):
         start, end = times.month_bounds(month)
-        inputs = (
+        inputs[month] = digest(
             _RULES_VERSION,
             [sources.get(name) for name in _source_months(month)],
-            [
-                witnessed.get(name)
-                for name in times.months_between(start - days.DAY, end + days.DAY)
-            ],
+            [measured.get(name) for name in times.months_between(start - days.DAY, end + days.DAY)],
             [s.get(name) for s in sharp for name in times.months_between(start - LOOK_BACK, end)],
         )
-        stamps[month] = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
-    return stamps
+
+    return inputs
 
 
 def _merge_month(
@@ -103,10 +110,7 @@ def _merge_month(
     rows = [(a.source, row) for a in restore.not_superseded(accounts) for row in a.flares]
     withdrawn = [row for account in accounts for row in account.withdrawn]
     flares = match_harps(store, merge(rows, *times.month_bounds(month), withdrawn))
-    try:
-        stored = store.flares.read_frame(f"{month}.parquet")
-    except StoreError:  # it is derived, so a damaged file is simply made again
-        stored = None
+    stored = store.flares.read_frame(f"{month}.parquet", disposable=True)
     if stored is None or not stored.equals(flares):
         store.flares.write_frame(f"{month}.parquet", flares)
     return flares

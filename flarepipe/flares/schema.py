@@ -4,6 +4,8 @@ import polars as pl
 
 from flarepipe.frames import UTC_TIME
 
+#: The column that holds the flux on each scale.
+FLUX_COLUMNS = {"modern": "flux_modern", "as-reported": "flux_reported"}
 FLARE = pl.Schema(
     {
         "start": UTC_TIME,

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import DamagedFileError, SourceError
+from flarepipe.errors import SourceError
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.days import DAY, LOCK
 from flarepipe.flares.replies import text_frame
@@ -16,6 +16,7 @@ from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
 from flarepipe.sources import swpc
 from flarepipe.store import Store
+from flarepipe.store.monthly import MonthlyTable
 from flarepipe.tables import TimeReader
 
 SERVICE = "SWPC X-rays"
@@ -34,17 +35,21 @@ def fetch_xrays(store: Store, settings: Settings) -> None:
     """Store the last day, and the last week if the day does not join what is stored."""
     flux = _request(settings, "xrays-1-day")
     first = flux["time"][0]
-    if read_xrays(store, first - LONGEST_DROPOUT, first).is_empty():
+    if table(store).read(first - LONGEST_DROPOUT, first).is_empty():
         with suppress(SourceError):  # the longer file is a bonus
             flux = pl.concat([_request(settings, "xrays-7-day"), flux])
-    for (month,), part in flux.group_by(pl.col("time").dt.strftime("%Y-%m")):
-        with store.lock(LOCK):
-            stored = _read_month(store, month)
-            joined = (
-                pl.concat([stored, part]).group_by("time").agg(pl.col("flux").drop_nulls().last())
-            )
-            if not (joined := joined.sort("time")).equals(stored):
-                store.xrays.write_frame(f"{month}.parquet", joined)
+    with store.lock(LOCK):
+        table(store).merge(flux, _latest_values)
+
+
+def table(store: Store) -> MonthlyTable:
+    # Without a month's flux, its flare lists are judged by the recent flare rate.
+    return MonthlyTable(store.xrays, SCHEMA, "time", disposable=True)
+
+
+def _latest_values(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
+    minutes = pl.concat([stored, arriving]).group_by("time")
+    return minutes.agg(pl.col("flux").drop_nulls().last()).sort("time")
 
 
 def _request(settings: Settings, name: str) -> pl.DataFrame:
@@ -74,28 +79,14 @@ def to_minutes(reply: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     return minutes.upsample("time", every="1m") if minutes.height else minutes
 
 
-def read_xrays(store: Store, start: datetime, end: datetime) -> pl.DataFrame:
-    """The stored minutes of ``[start, end)``, in order."""
-    months = (_read_month(store, month) for month in times.months_between(start, end))
-    flux = pl.concat([pl.DataFrame(schema=SCHEMA), *months])
-    return flux.filter(pl.col("time").is_between(start, end, "left"))
-
-
-def _read_month(store: Store, month: str) -> pl.DataFrame:
-    stored = None
-    with suppress(DamagedFileError):  # the lists are then judged without a witness
-        stored = store.xrays.read_frame(f"{month}.parquet")
-    return pl.DataFrame(schema=SCHEMA) if stored is None else stored
-
-
-def testimony(store: Store, month: str) -> dict[str, list]:
+def summarise_month(store: Store, month: str) -> dict[str, list]:
     """What a month's flux shows, with times as text.
 
     ``measured``, ``outages`` and ``calm`` (measured, and under C1.0) hold a start and an end;
     ``peaks`` hold the time and the flux of each clear flare.
     """
     start, end = times.month_bounds(month)
-    minutes = read_xrays(store, start - DAY, end + DAY)
+    minutes = table(store).read(start - DAY, end + DAY)
     time, flux = pl.col("time"), pl.col("flux")
 
     def runs(rows: pl.DataFrame, wanted: pl.Expr, step: timedelta, least: timedelta) -> list:

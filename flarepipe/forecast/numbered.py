@@ -11,7 +11,7 @@ from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.patches import IS_STALE, LISTED_FOR
 from flarepipe.forecast.schema import GAP, Status
 from flarepipe.numbering import last_digits
-from flarepipe.sharp.ledger import Ledger
+from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.store import Store
 from flarepipe.swpc.regions import read_swpc_regions, times_current
@@ -153,4 +153,4 @@ def _both_answered(store: Store, time: datetime) -> bool:
     """Whether SWPC and JSOC were asked around this time. Silence is no evidence of a blank Sun."""
     if not times_current(store, time - LISTED_FOR / 2, time + _FETCH_DELAY):
         return False
-    return bool(Ledger(store, "nrt").read([(time - GAP).date()]))
+    return bool(FetchedDays(store, "nrt").read([(time - GAP).date()]))

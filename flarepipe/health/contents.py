@@ -8,12 +8,12 @@ import safetensors
 
 from flarepipe import times
 from flarepipe.errors import DamagedFileError
-from flarepipe.flares.catalogue import LEDGER
+from flarepipe.flares.refresh import catalogue_ledger
 from flarepipe.health.report import Health
 from flarepipe.model import registry, service
 from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
-from flarepipe.sharp.ledger import Ledger
+from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Folder, Store
 from flarepipe.store.kinds import kind_of, kinds_in
@@ -72,8 +72,9 @@ def _service_record(health: Health, store: Store, settings: Settings) -> None:
 
 
 def _lost_catalogue(health: Health, store: Store, settings: Settings) -> None:
-    if store.flares.months() and LEDGER not in store.state("flares").files():
-        health.warnings.append(store.state("flares").fault(LEDGER, "is missing"))
+    ledger = catalogue_ledger(store)
+    if store.flares.months() and ledger.name not in ledger.state.files():
+        health.warnings.append(ledger.state.fault(ledger.name, "is missing"))
 
 
 def _lost_records(health: Health, store: Store, settings: Settings) -> None:
@@ -81,7 +82,7 @@ def _lost_records(health: Health, store: Store, settings: Settings) -> None:
         fetched = store.state("fetched", series).months(".json")
         for month in sorted(fetched.keys() - stored_months(store, series).keys()):
             days = [day.date() for day in times.each_day(*times.month_bounds(month))]
-            if any(entry["records"] for entry in Ledger(store, series).read(days).values()):
+            if any(entry["records"] for entry in FetchedDays(store, series).read(days).values()):
                 health.warnings.append(
                     f"{store.sharp(series).location(f'{month}.parquet')} is missing. "
                     f"`flarepipe fetch{' --nrt' * (series == 'nrt')}` for that month restores it."

@@ -7,8 +7,9 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import DamagedFileError
 from flarepipe.flares import days
-from flarepipe.flares.catalogue import load_catalogue, stored_ledger, untrusted_months
+from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.refresh import catalogue_ledger
 from flarepipe.health.report import OVERDUE_AFTER, Health, Labels
 from flarepipe.model.history import HISTORY_DAYS
 from flarepipe.settings import Settings
@@ -21,7 +22,7 @@ _GAP_OPEN_FOR = timedelta(hours=3)
 
 def _files(health: Health, store: Store, settings: Settings) -> None:
     """A source file is read only if it has changed since it was merged."""
-    ledger = stored_ledger(store)
+    ledger = catalogue_ledger(store).read()
     for month, stamp in days.folder(store).months(".json").items():
         try:
             if ledger.get(month, {}).get("source") != stamp:

@@ -8,14 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
+from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
 from flarepipe.flares import coverage
-from flarepipe.flares.catalogue import (
-    ATTRIBUTED,
-    ATTRIBUTION_MIN_FLARES,
-    ATTRIBUTION_MIN_SHARE,
-    Catalogue,
-)
+from flarepipe.flares.attribution import ATTRIBUTED, ATTRIBUTION_MIN_FLARES, ATTRIBUTION_MIN_SHARE
+from flarepipe.flares.catalogue import Catalogue
 from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
 from flarepipe.sharp.records import NUMBERED
@@ -70,7 +66,7 @@ def _decayed_sums(
     decay_hours: Sequence[int],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share."""
-    periods = Periods.covered(catalogue.coverage, CLASS_FLUX["C"])
+    periods = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
     # Until a gap could be told, it passed for covered time.
     gaps = coverage.union(
         catalogue.gaps.select("start", "end", pl.col("known_at").dt.epoch("s")).rows()

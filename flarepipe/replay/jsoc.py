@@ -7,10 +7,9 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS
-from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, POSITIONS
-from flarepipe.sharp.tai import T_REC_FORMAT, tai_to_utc, utc_to_tai
-from flarepipe.sources.jsoc import UNITS
+from flarepipe.parameters import LORENTZ_PARAMETERS, NO_SUCH_KEYWORD, SHARP_PARAMETERS
+from flarepipe.sharp.keywords import POSITIONS, UNITS
+from flarepipe.tai import T_REC_FORMAT, tai_to_utc, utc_to_tai
 
 _TIME = r"\d{4}\.\d\d\.\d\d_\d\d:\d\d:\d\d_TAI"
 _RECORD_SET = re.compile(

@@ -10,7 +10,7 @@ from flarepipe.frames import conform
 from flarepipe.parameters import ALL_PARAMETERS, LORENTZ_PARAMETERS
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.records import SCHEMA
-from flarepipe.sharp.tai import tai_to_utc
+from flarepipe.tai import tai_to_utc
 
 DEFAULT_START = datetime(2024, 1, 1, tzinfo=UTC)
 _SLOT = timedelta(minutes=12)

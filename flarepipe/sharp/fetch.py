@@ -4,24 +4,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from itertools import groupby
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.console import progress
 from flarepipe.errors import InputError, SourceError
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
+from flarepipe.sharp.fetched import Entry, FetchedDays
 from flarepipe.sharp.keywords import POSITIONS, to_records
-from flarepipe.sharp.ledger import Entry, Ledger
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
-from flarepipe.sharp.tai import utc_to_tai
 from flarepipe.sources.jsoc import Jsoc, RefusedError
 from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import Store
+from flarepipe.tai import utc_to_tai
 
 FIRST_DAY = datetime(2010, 5, 1, tzinfo=UTC)
 #: The longest break in near-real-time fetching that is made up for unasked.
@@ -41,7 +41,7 @@ class _Feed:
     #: and any day at this age. Both outlast the usual delays, since JSOC can stall for weeks.
     final_after: timedelta
     #: A column that is set in each stored record that this feed has filled.
-    witness: str = "time"
+    filled_column: str = "time"
 
 
 _SHARP = ("DATE", "QUALITY", "NOAA_ARS", *POSITIONS, *SHARP_PARAMETERS)
@@ -62,6 +62,9 @@ class Fetched:
     records: int = 0
     #: Records that were new, or differed from the stored ones.
     changed: int = 0
+
+    def __add__(self, other: "Fetched") -> "Fetched":
+        return Fetched(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     def __str__(self) -> str:
         return (
@@ -84,7 +87,7 @@ def fetch_lorentz(store: Store, settings: Settings, start: datetime, end: dateti
 def fetch_recent(store: Store, settings: Settings, start: datetime, end: datetime) -> Fetched:
     """Fetch near-real-time records of the period, and whatever an outage before it left out."""
     recent = _days(end - CATCH_UP, end)
-    first = min([start.date(), *Ledger(store, "nrt").read(recent)])
+    first = min([start.date(), *FetchedDays(store, "nrt").read(recent)])
     return _fetch(store, settings, _FEEDS["nrt"], [day for day in recent if day >= first])
 
 
@@ -94,7 +97,7 @@ def reopen_empty_days(store: Store, feeds: Sequence[str]) -> None:
     for feed in *_FEEDS.values(), _LORENTZ:
         if feed.name in feeds:
             since = today - feed.final_after - CATCH_UP
-            Ledger(store, feed.name).reopen(since, today, feed.revised_for)
+            FetchedDays(store, feed.name).reopen(since, today, feed.revised_for)
 
 
 def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
@@ -121,17 +124,17 @@ def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> F
         jsoc = Jsoc(settings, feed.jsoc_series, feed.keywords, lambda: _turn(store))
         jsoc.check_series()
         download = _Download(jsoc, parser)
-        for month in progress(months, f"Fetching {feed.jsoc_series}"):
+        for month in months:
             try:
                 download.get(month)
             finally:
-                _keep(store, feed, *download.take(), total)
+                total += _keep(store, feed, *download.take())
     return total
 
 
 def _open_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
     """Days that are not settled, or whose records are gone, as with a damaged file deleted."""
-    entries = Ledger(store, feed.name).read(days)
+    entries = FetchedDays(store, feed.name).read(days)
     settled = {day: entry["records"] for day, entry in entries.items() if entry["settled"]}
     if not settled:
         return days
@@ -143,11 +146,11 @@ def _stored(store: Store, feed: _Feed, days: list[date]) -> pl.DataFrame:
     # Midnight TAI is half a minute before midnight UTC.
     start = times.as_utc(str(days[0])) - timedelta(minutes=1)
     end = times.as_utc(str(days[-1])) + _DAY
-    return read_records(store, feed.series, start, end, columns=[feed.witness])
+    return read_records(store, feed.series, start, end, columns=[feed.filled_column])
 
 
 def _count_by_day(feed: _Feed, records: pl.DataFrame) -> Counter[date]:
-    keys = records.select(KEY).filter(records[feed.witness].is_not_null()).unique()
+    keys = records.select(KEY).filter(records[feed.filled_column].is_not_null()).unique()
     days = utc_to_tai(keys["time"]).dt.date()
     return Counter(dict(days.value_counts().rows()))
 
@@ -195,8 +198,9 @@ class _Download:
     def _get_adjoining(self, days: list[date]) -> None:
         start_tai, done = datetime.combine(days[0], time()), 0
         while hours := min(self._hours, 24 * len(days) - done):
+            first = start_tai + timedelta(hours=done)
             try:
-                table = self._jsoc.keywords(start_tai + timedelta(hours=done), hours)
+                table = self._jsoc.keywords(first, hours, partial(_check_times, first, hours))
             except SourceError as error:
                 if hours <= (1 if isinstance(error, RefusedError) else 24):
                     raise
@@ -208,20 +212,26 @@ class _Download:
                 done += hours
 
 
-def _keep(
-    store: Store, feed: _Feed, frames: list[pl.DataFrame], days: list[date], total: Fetched
-) -> None:
+def _check_times(start_tai: datetime, hours: int, table: pl.DataFrame) -> None:
+    try:
+        tai = utc_to_tai(to_records(table["HARPNUM", "T_REC"])["time"])
+    except InputError as error:
+        raise ValueError(error) from error
+    if not tai.is_between(start_tai, start_tai + timedelta(hours=hours)).all():
+        raise ValueError("the reply holds records of another period")
+
+
+def _keep(store: Store, feed: _Feed, frames: list[pl.DataFrame], days: list[date]) -> Fetched:
+    """Store the records of one month's days, and note the days as fetched."""
     if not days:
-        return
+        return Fetched()
     records = pl.concat(frames)
     published = _count_by_day(feed, records)
     if feed is _LORENTZ:
         records = records.join(_stored(store, feed, days), KEY, "semi")
     else:
         records = records.with_columns(fetched_at=times.now())
-    total.days += len(days)
-    total.records += records.height
-    total.changed += write_records(store, feed.series, records)
+    changed = write_records(store, feed.series, records)
 
     today, newest = times.now().date(), newest_time(store, feed.series) or FIRST_DAY
 
@@ -229,4 +239,5 @@ def _keep(
         overtaken = published[day] > 0 and newest.date() > day + feed.revised_for
         return Entry(records=published[day], settled=overtaken or today > day + feed.final_after)
 
-    Ledger(store, feed.name).record({day: entry(day) for day in days})
+    FetchedDays(store, feed.name).record({day: entry(day) for day in days})
+    return Fetched(len(days), records.height, changed)

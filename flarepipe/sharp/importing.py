@@ -14,15 +14,8 @@ import polars as pl
 from flarepipe import tables, times
 from flarepipe.console import progress
 from flarepipe.errors import InputError, StoreError
-from flarepipe.flares.refresh import refresh_catalogue
-from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, Series
-from flarepipe.sharp.keywords import (
-    NO_SUCH_KEYWORD,
-    POSITIONS,
-    quality_flags,
-    region_lists,
-    to_records,
-)
+from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, NO_SUCH_KEYWORD, Series
+from flarepipe.sharp.keywords import POSITIONS, quality_flags, region_lists, to_records
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Store
 from flarepipe.tables import FAULT, Tally
@@ -100,7 +93,6 @@ def import_sharp(
             for month in progress(spool.months(), "Storing")
             for records in spool.read(month)
         )
-    refresh_catalogue(store)
     sound = sum(tally.read - tally.rejected.total() for tally in tallies)
     return SharpImport(series, tallies, stored, sound - stored)
 

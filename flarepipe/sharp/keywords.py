@@ -8,7 +8,7 @@ from flarepipe.errors import InputError
 from flarepipe.numbering import full_number, is_short
 from flarepipe.parameters import ALL_PARAMETERS
 from flarepipe.sharp.records import SCHEMA
-from flarepipe.sharp.tai import T_REC_FORMAT, tai_to_utc
+from flarepipe.tai import T_REC_FORMAT, tai_to_utc
 
 POSITIONS = {
     "LAT_FWT": "latitude",
@@ -18,8 +18,21 @@ POSITIONS = {
     "LON_MIN": "lon_min",
     "LON_MAX": "lon_max",
 }
-#: What JSOC puts in every row, with status 0, for a keyword that the series lacks.
-NO_SUCH_KEYWORD = "Invalid KeyLink"
+#: As JSOC's series description words them, which for some is not the unit of the values.
+UNITS = {
+    "T_REC": "TAI",
+    **dict.fromkeys(["USFLUX", "R_VALUE"], "Maxwell"),
+    **dict.fromkeys(["MEANGAM", "MEANSHR"], "Degrees"),
+    **dict.fromkeys(["MEANGBT", "MEANGBZ", "MEANGBH"], "Gauss/Mm"),
+    **dict.fromkeys(["TOTUSJZ", "SAVNCPP"], "Amperes"),
+    **dict.fromkeys(["MEANJZH", "TOTUSJH", "ABSNJZH"], "(G^2)/m"),
+    **dict.fromkeys(["MEANPOT", "TOTPOT"], "Ergs per cubic centimeter"),
+    **dict.fromkeys(POSITIONS, "degree"),
+    "MEANJZD": "mA/(m^2)",
+    "MEANALP": "1/Mm",
+    "SHRGT45": "Percentage of Total",
+    "AREA_ACR": "mH",
+}
 _UNSET_INTEGER = -(2**31)
 
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import polars as pl
 
-from flarepipe import times
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.parameters import ALL_PARAMETERS, Series
-from flarepipe.store import Folder, Store
+from flarepipe.store import Store
+from flarepipe.store.monthly import MonthlyTable
 
 KEY = ["harpnum", "time"]
 SCHEMA = pl.Schema(
@@ -59,11 +59,7 @@ def read_records(
 ) -> pl.DataFrame:
     """The records with ``start <= time < end``, sorted by HARP and time."""
     wanted = list(dict.fromkeys([*KEY, *(SCHEMA if columns is None else columns)]))
-    frames = [pl.DataFrame(schema=SCHEMA).select(wanted)]
-    for month in times.months_between(start, end):
-        if (frame := store.sharp(series).read_frame(f"{month}.parquet", wanted)) is not None:
-            frames.append(frame.filter(pl.col("time").is_between(start, end, closed="left")))
-    return pl.concat(frames).sort(KEY)
+    return _table(store, series).read(start, end, wanted).sort(KEY)
 
 
 def write_records(
@@ -82,28 +78,34 @@ def write_records(
     """
     given = [name for name in SCHEMA if name in records.columns]
     records = records.select(pl.col(name).cast(SCHEMA[name]) for name in given)
-    by_month = records.with_columns(month=pl.col("time").dt.truncate("1mo")).partition_by(
-        "month", as_dict=True, include_key=False
-    )
     changed = 0
-    for (month,), rows in sorted(by_month.items()):
+
+    def combine(stored: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+        nonlocal changed
+        fresh = _new_or_changed(stored, rows, erase, tentative)
+        changed += fresh.height
+        return pl.concat([stored.join(fresh, KEY, "anti"), fresh]).sort(KEY)
+
+    if records.height:
         with store.lock(f"sharp-{series}"):
-            folder, name = store.sharp(series), f"{times.month_name(month)}.parquet"
-            changed += _merge_month(folder, name, rows, erase, tentative)
+            _table(store, series).merge(records, combine)
     return changed
 
 
-def _merge_month(
-    folder: Folder, name: str, rows: pl.DataFrame, erase: bool, tentative: Collection[str]
-) -> int:
+def _table(store: Store, series: Series) -> MonthlyTable:
+    return MonthlyTable(store.sharp(series), SCHEMA, "time")
+
+
+def _new_or_changed(
+    stored: pl.DataFrame, rows: pl.DataFrame, erase: bool, tentative: Collection[str]
+) -> pl.DataFrame:
     distinct = rows.unique(KEY, keep="last")
     if erase or distinct.height == rows.height:
         rows = distinct
     else:
         rows = rows.group_by(KEY).agg(pl.all().drop_nulls().last())
-    if (stored := folder.read_frame(name)) is None:
-        folder.write_frame(name, conform(rows, SCHEMA).sort(KEY))
-        return rows.height
+    if stored.is_empty():
+        return conform(rows, SCHEMA)
     paired = rows.join(stored.with_columns(known=True), on=KEY, how="left", suffix="_stored")
     paired = paired.with_columns(
         pl.coalesce(f"{c}_stored", c).alias(c) if c in tentative else pl.coalesce(c, f"{c}_stored")
@@ -114,9 +116,5 @@ def _merge_month(
         for column in rows.columns
         if column not in (*KEY, "fetched_at")
     )
-    fresh = paired.filter(pl.any_horizontal(pl.col("known").is_null(), *differs)).select(
-        SCHEMA.names()
-    )
-    if fresh.height:
-        folder.write_frame(name, pl.concat([stored.join(fresh, KEY, "anti"), fresh]).sort(KEY))
-    return fresh.height
+    is_new = pl.col("known").is_null()
+    return paired.filter(pl.any_horizontal(is_new, *differs)).select(SCHEMA.names())

@@ -13,7 +13,7 @@ import polars as pl
 import torch
 
 from flarepipe import times
-from flarepipe.dataset.events import CLASS_FLUX, Periods, pair_flares
+from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.inputs import catalogue_for, gather
 from flarepipe.forecast.schema import GAP, PROBABILITIES
@@ -138,7 +138,7 @@ def _drivers(
 def _recent_flares(region: pl.DataFrame, catalogue: Catalogue, cutoff: datetime) -> Flares:
     start = cutoff - timedelta(days=FLARE_DAYS)
     after, until = (epoch_seconds(pl.Series([time])) for time in (start, cutoff))
-    covered = Periods.covered(catalogue.coverage, CLASS_FLUX["C"])
+    covered = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
     pairs = pair_flares(region, catalogue.flares, region["series"][0] or "definitive", after, until)
     seen = (pairs.flux >= CLASS_FLUX["C"]) & covered.contain(pairs.peak, pairs.peak)
     peaks = zip(map(times.from_seconds, pairs.peak[seen]), pairs.flux[seen].tolist(), strict=True)

@@ -2,33 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from flarepipe.errors import InputError, SourceError
+from flarepipe.errors import SourceError
+from flarepipe.parameters import NO_SUCH_KEYWORD
 from flarepipe.settings import Settings
-from flarepipe.sharp.keywords import NO_SUCH_KEYWORD, POSITIONS, to_records
-from flarepipe.sharp.tai import T_REC_FORMAT, utc_to_tai
 from flarepipe.sources.retry import call
-
-_HOUR = timedelta(hours=1)
-#: As JSOC's series description words them, which for some is not the unit of the values.
-UNITS = {
-    "T_REC": "TAI",
-    **dict.fromkeys(["USFLUX", "R_VALUE"], "Maxwell"),
-    **dict.fromkeys(["MEANGAM", "MEANSHR"], "Degrees"),
-    **dict.fromkeys(["MEANGBT", "MEANGBZ", "MEANGBH"], "Gauss/Mm"),
-    **dict.fromkeys(["TOTUSJZ", "SAVNCPP"], "Amperes"),
-    **dict.fromkeys(["MEANJZH", "TOTUSJH", "ABSNJZH"], "(G^2)/m"),
-    **dict.fromkeys(["MEANPOT", "TOTPOT"], "Ergs per cubic centimeter"),
-    **dict.fromkeys(POSITIONS, "degree"),
-    "MEANJZD": "mA/(m^2)",
-    "MEANALP": "1/Mm",
-    "SHRGT45": "Percentage of Total",
-    "AREA_ACR": "mH",
-}
+from flarepipe.tai import T_REC_FORMAT
 
 
 class RefusedError(SourceError):
@@ -61,10 +45,7 @@ class Jsoc:
         """Each keyword's unit. Fails unless JSOC answers and the series has every keyword."""
 
         def units() -> dict[str, str]:
-            with self._turn():
-                reply = self._client.series_struct(self._series)
-            if reply["status"]:
-                raise ValueError(f"{self._series}: {reply.get('error')}")
+            reply = self._ask(lambda: self._client.series_struct(self._series))
             return {k["name"].upper(): str(k.get("units")) for k in reply["keywords"]}
 
         known = call(self._settings, "JSOC", units)
@@ -74,18 +55,16 @@ class Jsoc:
 
     def newest(self, most: int) -> pl.DataFrame:
         """Up to ``most`` records of the newest slot, as text."""
+        request = partial(self._client.rs_list, f"{self._series}[][$]", key=self._keywords, n=-most)
+        return call(self._settings, "JSOC", lambda: self._table(self._ask(request)))
 
-        def ask() -> pl.DataFrame:
-            with self._turn():
-                reply = self._client.rs_list(f"{self._series}[][$]", key=self._keywords, n=-most)
-            if reply["status"]:
-                raise ValueError(f"{self._series}: {reply.get('error')}")
-            return self._table(reply)
+    def keywords(
+        self, start_tai: datetime, hours: int, check: Callable[[pl.DataFrame], None] | None = None
+    ) -> pl.DataFrame:
+        """Every HARP's records of the hours from a zone-less TAI time, as text.
 
-        return call(self._settings, "JSOC", ask)
-
-    def keywords(self, start_tai: datetime, hours: int) -> pl.DataFrame:
-        """Every HARP's records of the hours from a zone-less TAI time, as text for `to_records`."""
+        A reply for which ``check`` raises ValueError is asked for again.
+        """
         span = f"{hours // 24}d" if hours % 24 == 0 else f"{hours}h"
         record_set = f"{self._series}[][{start_tai:{T_REC_FORMAT}}/{span}]"
 
@@ -96,17 +75,20 @@ class Jsoc:
                 # Returned, not raised: asking again for too many records cannot help.
                 return RefusedError(f"JSOC refused {record_set}: {reply.get('error')!r:.200}")
             table = self._table(reply)
-            try:
-                tai = utc_to_tai(to_records(table["HARPNUM", "T_REC"])["time"])
-            except InputError as error:
-                raise ValueError(error) from error
-            if not tai.is_between(start_tai, start_tai + hours * _HOUR).all():
-                raise ValueError("the reply holds records of another period")
+            if check:
+                check(table)
             return table
 
         if isinstance(result := call(self._settings, "JSOC", ask), RefusedError):
             raise result
         return result
+
+    def _ask(self, request: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        with self._turn():
+            reply = request()
+        if reply["status"]:
+            raise ValueError(f"{self._series}: {reply.get('error')}")
+        return reply
 
     def _table(self, reply: dict[str, Any]) -> pl.DataFrame:
         count = reply["count"]

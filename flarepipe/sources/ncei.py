@@ -1,26 +1,32 @@
 """SWPC's daily event reports, from NCEI's archive."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
+from typing import TypeVar
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.events import Report, parse_reports
 from flarepipe.settings import Settings
 from flarepipe.sources import retry
+
+T = TypeVar("T")
 
 FIRST_REPORT = datetime(1996, 7, 31, tzinfo=UTC)
 
 
-def fetch_report(settings: Settings, day: datetime) -> Report | None:
-    """The report of a UTC day, or None where the archive has none."""
+def fetch_report(settings: Settings, day: datetime, parse: Callable[[str, str], T]) -> T | None:
+    """``parse(text, file_name)`` of a UTC day's report, or None where the archive has none.
+
+    A report for which ``parse`` raises InputError or SourceError is asked for again.
+    """
     name = f"{day:%Y%m%d}events.txt"
 
-    def request() -> Report | None:
+    def request() -> T | None:
         try:
             with urlopen(f"{settings.ncei_url.rstrip('/')}/{day:%Y/%m}/{name}") as reply:
-                report = parse_reports(reply.read().decode("latin-1"), name)[0]
+                return parse(reply.read().decode("latin-1"), name)
         except HTTPError as error:
             if error.code != HTTPStatus.NOT_FOUND:
                 raise
@@ -28,8 +34,5 @@ def fetch_report(settings: Settings, day: datetime) -> Report | None:
             return None
         except InputError as error:
             raise SourceError(f"{name}: {error}") from None
-        if report.day != day:
-            raise SourceError(f"{name} holds the report of {report.day:%F}")
-        return report
 
     return retry.call(settings, "NCEI", request)

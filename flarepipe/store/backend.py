@@ -81,11 +81,3 @@ def _sweep(folder: Path) -> None:
                 path.unlink()
         except FileNotFoundError:
             continue
-
-
-def open_backend(home: str) -> Backend:
-    if "://" in home:
-        from flarepipe.store.s3 import S3Backend
-
-        return S3Backend(home)
-    return LocalBackend(home)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -93,8 +93,13 @@ class Folder:
 
         return self.read(name, parse)
 
-    def read_frame(self, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame | None:
-        table = self.read_table(name, columns)
+    def read_frame(
+        self, name: str, columns: Sequence[str] | None = None, *, disposable: bool = False
+    ) -> pl.DataFrame | None:
+        """A Parquet file. One that is ``disposable`` reads as absent when it is damaged."""
+        table = None
+        with suppress(DamagedFileError) if disposable else nullcontext():
+            table = self.read_table(name, columns)
         return None if table is None else pl.DataFrame(table)
 
     def write_bytes(self, name: str, data: bytes | memoryview) -> None:

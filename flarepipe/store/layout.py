@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from flarepipe.errors import InputError, StoreError
 from flarepipe.parameters import Series
-from flarepipe.store.backend import open_backend
+from flarepipe.store.backend import Backend, LocalBackend
 from flarepipe.store.folder import Folder
 from flarepipe.store.kinds import KINDS, NAME
 
@@ -18,7 +18,7 @@ class Store:
     """Opening a store only reads; it is created by the first write."""
 
     def __init__(self, home: str, *, synthetic: bool = False) -> None:
-        self._backend = open_backend(str(home))
+        self._backend = _open_backend(str(home))
         self._root = Folder(self._backend, "", lambda: None)
         marker = self._root.read_json(_MARKER)
         self._exists = marker is not None
@@ -84,6 +84,14 @@ class Store:
                 f"The store at {self._root.location()} has format {version}, and this flarepipe "
                 f"reads up to {FORMAT_VERSION}. Upgrade flarepipe; the store is untouched."
             )
+
+
+def _open_backend(home: str) -> Backend:
+    if "://" not in home:
+        return LocalBackend(home)
+    from flarepipe.store.s3 import S3Backend  # s3fs is slow to import
+
+    return S3Backend(home)
 
 
 def _checked(name: str) -> str:

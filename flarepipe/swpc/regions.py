@@ -15,6 +15,7 @@ from flarepipe.settings import Settings
 from flarepipe.sources import swpc
 from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import Store
+from flarepipe.store.monthly import MonthlyTable
 from flarepipe.tables import TimeReader
 
 SERVICE = "SWPC regions"
@@ -63,19 +64,8 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
         record_outcome(store, SERVICE, str(error))
         raise
     regions = _parse(text_frame(product.rows, _FIELDS))
-    added = 0
     with store.lock("swpc-regions"):
-        for (month,), rows in regions.group_by(pl.col("observed_date").dt.strftime("%Y-%m")):
-            stored = _read_month(store, str(month))
-            kept = (
-                pl.concat([stored, rows])
-                .sort(pl.sum_horizontal(pl.all().is_null()), maintain_order=True)
-                .unique(_KEY, keep="first")
-                .sort(_KEY)
-            )
-            if not kept.equals(stored):
-                store.swpc_regions.write_frame(f"{month}.parquet", kept)
-            added += kept.height - stored.height
+        added = _table(store).merge(regions, _fullest_rows)
     if times.now() - product.as_of > _FROZEN_AFTER:
         frozen = f"SWPC last updated its region list at {product.as_of:%F %H:%M} UTC."
         record_outcome(store, SERVICE, frozen)
@@ -135,7 +125,7 @@ def read_swpc_regions(
     months = [pl.DataFrame(schema=SCHEMA)]
     for month in times.months_between(start, end):
         try:
-            months.append(_read_month(store, month))
+            months.append(_table(store).read_month(month))
         except StoreError as error:
             if faults is None:
                 raise
@@ -143,9 +133,14 @@ def read_swpc_regions(
     return pl.concat(months).filter(pl.col("observed_date").is_between(start, end, closed="left"))
 
 
-def _read_month(store: Store, month: str) -> pl.DataFrame:
-    stored = store.swpc_regions.read_frame(f"{month}.parquet")
-    return pl.DataFrame(schema=SCHEMA) if stored is None else stored
+def _table(store: Store) -> MonthlyTable:
+    return MonthlyTable(store.swpc_regions, SCHEMA, "observed_date")
+
+
+def _fullest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
+    blanks = pl.sum_horizontal(pl.all().is_null())
+    rows = pl.concat([stored, arriving]).sort(blanks, maintain_order=True)
+    return rows.unique(_KEY, keep="first").sort(_KEY)
 
 
 def _parse(text: pl.DataFrame) -> pl.DataFrame:

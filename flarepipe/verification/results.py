@@ -1,16 +1,13 @@
 """Each forecast row with its outcome: a Parquet file per month of issue, redone when stale."""
 
-import hashlib
-import json
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import polars as pl
-from pydantic import TypeAdapter
 
 from flarepipe import times
-from flarepipe.flares.catalogue import load_catalogue, read_ledger
+from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.flares.refresh import merged_months
 from flarepipe.forecast.archive import issued_files, read_forecasts
 from flarepipe.forecast.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
 from flarepipe.forecast.schema import GAP, PROBABILITIES
@@ -20,25 +17,14 @@ from flarepipe.model import registry
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
+from flarepipe.store.ledger import Ledger, digest
+from flarepipe.store.monthly import MonthlyTable
 
 CLIMATOLOGY = [f"climatology_{name}" for name in PROBABILITIES]
 SCHEMA = pl.Schema(
     [*FORECAST.items(), *((name, pl.Float64()) for name in OBSERVED + PERSISTENCE + CLIMATOLOGY)]
 )
-_LEDGER = "months.json"
 _DAY = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class _Entry:
-    """What a month was scored from, when its next period ends, and its file's stamp."""
-
-    inputs: str
-    next_end: int
-    file: str
-
-
-_ENTRIES = TypeAdapter(dict[str, _Entry])
 
 
 def verify(store: Store, settings: Settings) -> int:
@@ -46,31 +32,26 @@ def verify(store: Store, settings: Settings) -> int:
 
     Each is scored on the flux scale that it was issued on, whatever the settings say now.
     """
-    if not (stamps := _input_stamps(store)):
+    if not (inputs := _month_inputs(store)):
         return 0
-    changed, state = 0, store.state("verification")
+    changed, now = 0, times.now()
+    ledger = Ledger(store.verification, store.state("verification"), required=["next_end"])
     with store.lock("verification"):
-        ledger = state.read_rebuildable(_LEDGER, _ENTRIES.validate_json) or {}
-        files = store.verification.files()
-        before, now = dict(ledger), times.now()
-        for month, inputs in stamps.items():
-            name, entry = f"{month}.parquet", ledger.get(month)
-            intact = entry and entry.file == files.get(name)
-            if entry and intact and entry.inputs == inputs and now.timestamp() < entry.next_end:
+        # A month goes stale by itself too: at ``next_end`` another of its periods has passed.
+        entries = ledger.current(inputs)
+        for month in inputs:
+            if month in entries and now.timestamp() < entries[month]["next_end"]:
                 continue
             forecasts = read_forecasts(store, *times.month_bounds(month))
             ended = pl.col("valid_end") <= now
             scored = _score(store, forecasts.filter(ended))
-            stored = store.verification.read_frame(name) if intact else None
+            stored = store.verification.read_frame(f"{month}.parquet", disposable=True)
             if stored is None or not scored.equals(stored):
-                store.verification.write_frame(name, scored)
+                store.verification.write_frame(f"{month}.parquet", scored)
                 changed += _count_news(scored, stored)
             ends = forecasts.filter(~ended)["valid_end"].dt.epoch("s")
-            ledger[month] = _Entry(
-                inputs, min(ends, default=2**53), store.verification.files()[name]
-            )
-        if ledger != before:
-            state.write_bytes(_LEDGER, _ENTRIES.dump_json(ledger, indent=1))
+            entries[month] = {"next_end": min(ends, default=2**53)}
+        ledger.write(inputs, entries)
     return changed
 
 
@@ -78,32 +59,26 @@ def read_verified(
     store: Store, start: datetime | None = None, end: datetime | None = None
 ) -> pl.DataFrame:
     """The scored rows that were issued from ``start`` on and whose period was over by ``end``."""
-    frames = [pl.DataFrame(schema=SCHEMA)]
-    for month in store.verification.months():
-        first, last = times.month_bounds(month)
-        wanted = (start is None or last > start) and (end is None or first < end)
-        if wanted and (frame := store.verification.read_frame(f"{month}.parquet")) is not None:
-            frames.append(conform(frame, SCHEMA))
-    rows = pl.concat(frames)
-    if start is not None:
-        rows = rows.filter(pl.col("issue_time") >= start)
+    if not (months := store.verification.months()):
+        return SCHEMA.to_frame()
+    first, last = times.month_bounds(min(months))[0], times.month_bounds(max(months))[1]
+    rows = MonthlyTable(store.verification, SCHEMA, "issue_time").read(start or first, end or last)
     return rows if end is None else rows.filter(pl.col("valid_end") <= end)
 
 
-def _input_stamps(store: Store) -> dict[str, str]:
+def _month_inputs(store: Store) -> dict[str, str]:
     """For each month with forecasts, a digest of all that its outcomes depend on."""
     issued = defaultdict(list)
     for name, time in issued_files(store).items():
         issued[times.month_name(time)].append(name)
-    flares, records = read_ledger(store), stored_months(store, "nrt")
-    stamps = {}
+    flares, records = merged_months(store), stored_months(store, "nrt")
+    inputs = {}
     for month, names in issued.items():
         start, end = times.month_bounds(month)
         # Periods reach into the months on either side, and a live patch's number can come late.
         nearby = times.months_between(start - _DAY, end + _DAY)
-        inputs = [names, *([flares.get(name), records.get(name)] for name in nearby)]
-        stamps[month] = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-    return stamps
+        inputs[month] = digest([names, *([flares.get(m), records.get(m)] for m in nearby)])
+    return inputs
 
 
 def _score(store: Store, forecasts: pl.DataFrame) -> pl.DataFrame:
@@ -129,4 +104,4 @@ def _count_news(scored: pl.DataFrame, stored: pl.DataFrame | None) -> int:
     if stored is None:
         return known.height
     keys = ["issue_time", "model_id", "horizon_hours", "scope", "harpnum", "noaa_ars", *OBSERVED]
-    return known.join(stored, on=keys, how="anti", nulls_equal=True).height
+    return known.join(conform(stored, SCHEMA), on=keys, how="anti", nulls_equal=True).height

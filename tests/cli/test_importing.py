@@ -36,6 +36,12 @@ def test_import_sharp_keeps_the_series_apart(run, store):
     assert list(store.sharp("nrt").files()) == ["2022-01.parquet"]
 
 
+def test_import_sharp_gives_stored_flares_their_harp(run, store):
+    run("flares", "peak,class,location\n2022-01-05 01:00,M1.0,N10W21\n")
+    run("sharp", "HARPNUM,T_REC,USFLUX,LAT_FWT,LON_FWT\n7,2022.01.05_00:00:00_TAI,1,10,20\n")
+    assert load_catalogue(store, "modern").flares["harpnum_definitive"].to_list() == [7]
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [

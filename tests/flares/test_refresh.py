@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 
-from flarepipe.flares.catalogue import LEDGER, load_catalogue
+from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Folder, Store
@@ -65,7 +65,7 @@ def test_only_months_near_a_change_are_merged_again(store, load_list, monkeypatc
     ]
 
 
-@pytest.mark.parametrize("fatal", ["2022-02.json", "2022-02.parquet", LEDGER])
+@pytest.mark.parametrize("fatal", ["2022-02.json", "2022-02.parquet", "merged.json"])
 def test_a_kill_never_leaves_time_covered_without_its_flares(store, load_list, monkeypatch, fatal):
     lines = "2022-01-15 10:00,,,C1.0,0", "2022-02-15 10:00,,,X1.0,0"
     write_bytes = Folder.write_bytes

@@ -137,7 +137,7 @@ def test_a_dead_witness_costs_nothing_while_the_lists_go_on(busy, fetch):
 def test_runs_days_apart_leave_no_minute_out(store, busy, fetch):
     fetch(busy, NOW - 3 * DAY)
     fetch(busy)
-    flux = xrays.read_xrays(store, NOW - 9 * DAY, NOW - HOUR)["flux"]
+    flux = xrays.table(store).read(NOW - 9 * DAY, NOW - HOUR)["flux"]
     assert flux.count() == (9 * 24 - 1) * 60 and flux.max() == pytest.approx(1.6e-4)
 
 
@@ -166,7 +166,7 @@ def test_months_of_silence_are_a_gap_in_any_period_that_is_loaded(store, load_li
 def test_recorded_flux(archive, store, sun, fetch, name, now, peaks):
     body = gzip.decompress((archive / f"replies/swpc/xrays-1-day_{name}.json.gz").read_bytes())
     fetch(sun, as_utc(now), as_utc(now) - DAY, xrays=body)
-    shown = xrays.testimony(store, now[:7])
+    shown = xrays.summarise_month(store, now[:7])
     assert (len(shown["measured"]), len(shown["peaks"]), shown["outages"]) == (1, peaks, [])
 
 
@@ -255,7 +255,7 @@ def test_a_month_that_was_emptied_on_purpose_stays_empty(store, busy, fetch):
     ],
 )
 @pytest.mark.slow
-def test_real_lulls_keep_their_coverage_without_a_witness(archive, store, file, most_lost):
+def test_real_lulls_keep_their_coverage_without_x_ray_flux(archive, store, file, most_lost):
     import_flares(store, [archive / file])
     catalogue = load_catalogue(store, "modern")
     lost, kept = ((f["end"] - f["start"]).sum() for f in (catalogue.gaps, catalogue.coverage))

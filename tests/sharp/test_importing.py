@@ -124,8 +124,8 @@ def test_a_store_file_imports_into_another_store(store, tmp_path, load):
 
 def test_the_real_live_week(store, archive):
     folder = archive / "live-week-2026"
-    import_flares(store, sorted(folder.glob("*events.txt")))
     assert import_sharp(store, list(folder.glob("*.csv")), "nrt").stored == 9051
+    import_flares(store, sorted(folder.glob("*events.txt")))
     records = read_records(store, "nrt", as_utc("2026-04-15"), as_utc("2026-04-23"))
     regions = records.filter(harpnum=13471)["noaa_ars"].to_list()
     assert (regions[0], regions[-1]) == ([], [14420])

@@ -128,10 +128,10 @@ def test_settled_months_are_not_read_again(store, replay, forecast, catch_up, mo
 
     monkeypatch.setattr(Folder, "read_table", noting)
     verify(store, replay.settings())
-    assert read == ["forecasts/20240410T120000Z_live.parquet"]
+    assert read == ["forecasts/20240410T120000Z_live.parquet", "verification/2024-04.parquet"]
     written = store.verification.files()
     assert verify(store, replay.settings()) == 0
-    assert (len(read), store.verification.files()) == (1, written)
+    assert (len(read), store.verification.files()) == (2, written)
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"damaged")])

@@ -6,7 +6,7 @@ from astropy.utils import iers
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from flarepipe.sharp.tai import tai_to_utc, utc_to_tai
+from flarepipe.tai import tai_to_utc, utc_to_tai
 
 at = datetime.fromisoformat
 

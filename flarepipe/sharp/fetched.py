@@ -13,8 +13,8 @@ class Entry(TypedDict):
     settled: bool
 
 
-class Ledger:
-    """A small file per month, so that a look-up costs the same however long the history is."""
+class FetchedDays:
+    """The days of one series, in a file per month so that look-ups stay quick over the years."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
