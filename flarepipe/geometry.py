@@ -1,4 +1,8 @@
-"""Positions on the Sun: Stonyhurst latitude and longitude in degrees, west positive."""
+"""Positions on the Sun: Stonyhurst latitude and longitude in degrees, west positive.
+
+Rotation and separation are written out, and tested against sunpy and astropy. Importing those
+takes 0.4 s, which every command that reads flares would pay.
+"""
 
 import numpy as np
 import polars as pl

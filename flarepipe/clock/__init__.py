@@ -39,8 +39,8 @@ def _recover(store: Store, settings: Settings) -> None:
         set_aside(store, early)
         repair(store, settings, log.repair_from)
     elif log.confirmed_at is None:
-        # What an earlier release left may lie so far back that nothing is in the future any more.
-        reopen_empty_days(store, ["nrt"])
+        # Before the first check, a wrong clock may have settled days that are past by now.
+        reopen_empty_days(store, only_nrt=True)
     elif abs(now - log.confirmed_at) < TOLERANCE / 2:
         return
     write_log(store, ClockLog(now))

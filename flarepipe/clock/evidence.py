@@ -23,32 +23,30 @@ from flarepipe.store import Store
 
 #: How far back forecasts are examined in a store whose clock was never confirmed.
 EXAMINED = timedelta(days=120)
+#: The flare sources that are fetched from a service, and so are dated by our clock.
+SERVED = {REPORT_SOURCE, LIVE_SOURCE, *(hek_list.source for hek_list in HEK_LISTS)}
 
 
 def future_stamps(store: Store) -> dict[str, datetime]:
     """What the store dates later than the present, each with its latest such time."""
     outcomes = [(s.last_success, s.last_failure) for s in read_health(store).values()]
+    last_month = list(days.folder(store).months(".json"))[-1:]
     stamps = {
         "a forecast": list(issued_files(store).values()),
         "a reply of a service": [time for pair in outcomes for time in pair if time],
         "a day of live records": [
             times.as_utc(str(day)) for day in FetchedDays(store, "nrt").last()
         ],
-        "a day of flares": [
-            account.day
-            for month in list(days.folder(store).months(".json"))[-1:]
-            for account in fetched_accounts(store, month)
-        ],
+        "a day of flares": [d.day for m in last_month for d in fetched_source_days(store, m)],
     }
     limit = times.now() + SLACK
     return {what: max(found) for what, found in stamps.items() if found and max(found) > limit}
 
 
-def fetched_accounts(store: Store, month: str) -> list[days.SourceDay]:
-    """The month's accounts from the services, without imported lists. Empty if damaged."""
-    sources = {REPORT_SOURCE, LIVE_SOURCE, *(hek_list.source for hek_list in HEK_LISTS)}
+def fetched_source_days(store: Store, month: str) -> list[days.SourceDay]:
+    """The month's days from the services, without imported lists. Empty if damaged."""
     with suppress(DamagedFileError):
-        return [account for account in days.read_month(store, month) if account.source in sources]
+        return [stored for stored in days.read_month(store, month) if stored.source in SERVED]
     return []
 
 
@@ -73,6 +71,7 @@ def early_forecasts(
 
 
 def _made_early(store: Store, settings: Settings, name: str, issued: datetime) -> datetime | None:
+    """A time before its making, if the stored forecast proves to have been made early."""
     if (forecast := store.forecasts.read_frame(name, ["data_end", "model_id"])) is None:
         return None
     data_end, model_id = forecast.select(pl.max("data_end", "model_id")).row(0)
@@ -114,8 +113,8 @@ def _start_of_false_silence(store: Store, settings: Settings, issued: datetime) 
     starts = [
         flare.start
         for month in times.months_between(issued - EXAMINED, times.now())
-        for account in fetched_accounts(store, month)
-        for flare in account.flares
+        for source_day in fetched_source_days(store, month)
+        for flare in source_day.flares
     ]
     last = max(filter(None, [*starts, newest_time(store, "nrt")]), default=None)
     if last is None or issued - last <= STALE_AFTER:

@@ -1,23 +1,23 @@
 """Undoing what a run with the clock ahead wrote. No record, flare or forecast is lost."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.clock.evidence import EXAMINED, fetched_accounts
+from flarepipe.clock.evidence import EXAMINED, SERVED, fetched_source_days
 from flarepipe.console import notice
 from flarepipe.flares import days
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.forecast.archive import issued_files
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import reopen_empty_days
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import forget_outcomes_after
 from flarepipe.store import Folder, Store
 
-# An account written sooner than this after the start of its day is an early copy.
+# A source day written sooner than this after the start of its day is an early copy.
 _FINAL_AFTER = timedelta(days=3)
 
 
@@ -41,9 +41,9 @@ def set_aside(store: Store, names: Iterable[str]) -> None:
 def repair(store: Store, settings: Settings, since: datetime) -> None:
     """Distrust all that is dated after ``since``, and derive the outcomes and the site again."""
     now = times.now()
-    reopen_empty_days(store, ["nrt", "definitive", "lorentz"])
+    reopen_empty_days(store)
     _reopen_flares(store, since)
-    _forget_future_replies(store, now)
+    forget_outcomes_after(store, now)
     for folder, lock in (store.sharp("nrt"), "sharp-nrt"), (store.swpc_regions, "swpc-regions"):
         with store.lock(lock):
             _cap_fetch_times(folder, now)
@@ -55,62 +55,49 @@ def _reopen_flares(store: Store, since: datetime) -> None:
     """Keep every flare, but ask again, and withdraw the claim that the time after was quiet."""
     folder, now = days.folder(store), times.now()
     with store.lock(days.LOCK):
-        fetched = {m: fetched_accounts(store, m) for m in _months(folder, since, ".json")}
-        accounts = [account for month in fetched.values() for account in month]
-        late = [a for a in accounts if a.revised_at and a.revised_at > since]
+        fetched = {m: fetched_source_days(store, m) for m in _months(folder, since, ".json")}
+        late = [d for m in fetched.values() for d in m if d.revised_at and d.revised_at > since]
         # The wrong run saw the last flare that it stored, so it took place after that.
-        starts = (flare.start for account in late for flare in account.flares)
+        starts = (flare.start for source_day in late for flare in source_day.flares)
         known_until = min(since, max(starts, default=since - EXAMINED))
         for month in filter(fetched.get, fetched):
-            own, before = {account.key for account in fetched[month]}, days.read_month(store, month)
+            before = days.read_month(store, month)
             after = [
-                _reopened(account, since, known_until) if account.key in own else account
-                for account in before
-                if account.key not in own or account.day <= now or account.flares
+                _reopened(stored, since, known_until) if stored.source in SERVED else stored
+                for stored in before
+                if stored.source not in SERVED or stored.day <= now or stored.flares
             ]
             if after != before:
                 days.write_month(store, month, after)
 
 
-def _reopened(account: days.SourceDay, since: datetime, known_until: datetime) -> days.SourceDay:
-    if account.revised_at and account.revised_at > since:
-        span = account.covered and (account.covered[0], min(account.covered[1], known_until))
-        covered = span and days.within_day(account.day, span)
-        revised_at = known_until if covered or account.flares else None
-        return replace(account, covered=covered, revised_at=revised_at, recheck_at=since)
-    early = account.revised_at and account.revised_at < account.day + _FINAL_AFTER
-    return replace(account, recheck_at=since) if early or account.recheck_at else account
-
-
-def _forget_future_replies(store: Store, now: datetime) -> None:
-    """A failure that is dated ahead would outrank every success until then."""
-    with store.lock("flare-health"):
-        services = {
-            name: {
-                key: (value.isoformat() if value <= now else None)
-                if isinstance(value, datetime)
-                else value
-                for key, value in asdict(service).items()
-            }
-            for name, service in read_health(store).items()
-        }
-        store.state("flares").write_json("health.json", services)
+def _reopened(stored: days.SourceDay, since: datetime, known_until: datetime) -> days.SourceDay:
+    """Due again unless it was final; if written after ``since``, covering only what was known."""
+    if stored.revised_at and stored.revised_at > since:
+        span = stored.covered and (stored.covered[0], min(stored.covered[1], known_until))
+        covered = span and days.within_day(stored.day, span)
+        revised_at = known_until if covered or stored.flares else None
+        return replace(stored, covered=covered, revised_at=revised_at, recheck_at=since)
+    early = stored.revised_at and stored.revised_at < stored.day + _FINAL_AFTER
+    return replace(stored, recheck_at=since) if early or stored.recheck_at else stored
 
 
 def _cap_fetch_times(folder: Folder, now: datetime) -> None:
-    for month in _months(folder, now, ".parquet"):
+    """Set each ``fetched_at`` that lies in the future to the present."""
+    for month in _months(folder, now):
         rows = folder.read_frame(f"{month}.parquet")
         if rows is not None and (rows["fetched_at"] > now).any():
-            capped = pl.when(pl.col("fetched_at") > now).then(now).otherwise("fetched_at")
+            capped = pl.col("fetched_at").clip(upper_bound=now)
             folder.write_frame(f"{month}.parquet", rows.with_columns(fetched_at=capped))
 
 
 def _verify_and_publish(store: Store, settings: Settings, since: datetime) -> None:
+    # Both are slow to import, and few runs come here.
     from flarepipe.site import publish
     from flarepipe.verification import verify
 
     with store.lock("verification"):
-        for month in _months(store.verification, since, ".parquet"):
+        for month in _months(store.verification, since):
             store.verification.delete(f"{month}.parquet")
     verify(store, settings)
     if not issued_files(store):
@@ -121,6 +108,6 @@ def _verify_and_publish(store: Store, settings: Settings, since: datetime) -> No
         publish(store, settings)
 
 
-def _months(folder: Folder, since: datetime, suffix: str) -> list[str]:
+def _months(folder: Folder, since: datetime, suffix: str = ".parquet") -> list[str]:
     """The stored months that a live run at about this time can have written to."""
     return [month for month in folder.months(suffix) if month >= times.month_name(since - EXAMINED)]

@@ -19,7 +19,7 @@ _NO_OWNER = 10_000
 
 
 def flare_owner(series: Series) -> pl.Expr:
-    """A flare's region, or else minus the HARP that its position matched, or else a key of none."""
+    """A key for each flare: its region, else minus its matched HARP, else one that no row has."""
     region = last_digits(pl.col("noaa_ar"))
     return pl.coalesce(region, -pl.col(f"harpnum_{series}"), _NO_OWNER).cast(pl.Int64)
 
@@ -52,6 +52,7 @@ def pair_flares(
         row, row_key = (keys[name].to_numpy().astype(np.int64) for name in ("index", "key"))
         flare_key = flares.select(flare_owner(series)).to_series().to_numpy()
     peak = epoch_seconds(flares["peak"])
+    # One number that sorts by owner and then by time, so that a row's flares lie in one run.
     stamp = (flare_key << 34) + peak
     order = np.argsort(stamp, kind="stable")
     first, last = (
@@ -84,9 +85,11 @@ class Spans:
         return cls(np.append(start[:1], start[apart + 1]), np.append(end[apart], end[-1:]))
 
     def contain(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Whether each ``start`` to ``end`` lies wholly inside one span."""
         latest = np.searchsorted(self.start, start, side="right")
         return end <= np.append(-1, self.end)[latest]
 
     def overlap(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Whether each ``start`` to ``end`` shares more than an instant with a span."""
         latest = np.searchsorted(self.start, end, side="left")
         return start < np.append(-1, self.end)[latest]

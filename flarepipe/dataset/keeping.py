@@ -1,4 +1,4 @@
-"""A dataset keeps its settings until the user changes one."""
+"""Updating a named dataset, which keeps its settings until the user changes one."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ from flarepipe.times import HOUR_SECONDS
 
 # A live patch can flare for days before it carries the number that its flares are listed under.
 NUMBERING_DELAY = timedelta(days=3)
-_CLASSES = tuple(CLASS_FLUX.values())
+_CLASS_LEVELS = tuple(CLASS_FLUX.values())
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def outcome(
     series: Series,
     start: np.ndarray,
     horizons_hours: Sequence[int],
-    levels: Sequence[float] = _CLASSES,
+    levels: Sequence[float] = _CLASS_LEVELS,
 ) -> Outcome:
     """What peaked in the hours after ``start``: in each row's regions, or anywhere."""
     start = start[:, None]
@@ -56,8 +56,9 @@ def outcome(
         months = months[~catalogue.months["trusted"].to_numpy()]
         untrusted = Spans(*((months + n).astype("datetime64[s]").view(np.int64) for n in (0, 1)))
         numbers_recorded = rows["noaa_ars"].is_not_null().to_numpy()[:, None]
-        unrivalled = flux >= strongest(None, catalogue.flares.filter("number_lost"))
-        known &= (numbers_recorded & unrivalled & ~untrusted.overlap(start, end))[..., None]
+        # A stronger flare that lost its number may have been this region's.
+        none_stronger = flux >= strongest(None, catalogue.flares.filter("number_lost"))
+        known &= (numbers_recorded & none_stronger & ~untrusted.overlap(start, end))[..., None]
     return Outcome(flux, np.where(known, flux[..., None] >= levels, np.nan).astype(np.float32))
 
 

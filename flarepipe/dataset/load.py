@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from flarepipe.dataset.sheet import LABELS, DataSheet, read_sheet
 from flarepipe.dataset.splits import split_by_region, split_by_time
@@ -23,6 +21,7 @@ from flarepipe.times import as_utc
 if TYPE_CHECKING:
     from torch.utils.data import TensorDataset
 
+#: The labels of windows, weakest first.
 CLASSES = LABELS[:-1]
 
 
@@ -123,10 +122,10 @@ def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset
             raise incomplete
         return frame
 
-    if not files or not (schema := folder.read(min(files), _read_schema)):
+    if not files or not (schema := folder.read(min(files), pl.read_parquet_schema)):
         raise incomplete
     parameters = sheet.spec.parameters
-    parts = [read(file, [c for c in schema.names if c not in parameters]) for file in files]
+    parts = [read(file, [c for c in schema if c not in parameters]) for file in files]
     rows = pl.concat(parts)
     wanted = rows.with_columns(wanted=where.fill_null(False))["wanted"].to_numpy()
     parameters = parameters if with_values else ()
@@ -141,7 +140,3 @@ def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset
     if rows.height != sheet.windows or listed != folder.files(".parquet"):
         raise incomplete
     return Dataset(sheet, rows.filter(wanted), values)
-
-
-def _read_schema(data: bytes) -> pa.Schema:
-    return pq.read_schema(pa.BufferReader(data))

@@ -11,16 +11,12 @@ Split = Literal["random", "region", "chronological"]
 Task = Literal["multiclass", "binary"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 TASKS: tuple[Task, ...] = get_args(Task)
-SPLIT_TITLES = {
-    "random": "Random split",
-    "region": "Region split",
-    "chronological": "Chronological split",
-}
-TASK_TITLES = {"multiclass": "Multiclass", "binary": "Binary"}
+SPLIT_TITLES = {split: f"{split.capitalize()} split" for split in SPLITS}
+TASK_TITLES = {task: task.capitalize() for task in TASKS}
 METHODS = ("GCN-LSTM", "ROCKET", "LSTM", "RNN", "TS-SUM", "LTV", "FLT")
 
 #: The paper's classes, weakest first, and the class of each label under each task.
-CLASSES: dict[Task, dict[str, str]] = {
+CLASS_OF_LABEL: dict[Task, dict[str, str]] = {
     "multiclass": {"Q": "Q", "A": "Q", "B": "BC", "C": "BC", "M": "M", "X": "X"},
     "binary": {"Q": "QBC", "A": "QBC", "B": "QBC", "C": "QBC", "M": "MX", "X": "MX"},
 }

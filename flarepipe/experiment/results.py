@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.metrics import precision_recall_fscore_support
 
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
-from flarepipe.experiment.ledger import Fit
+from flarepipe.experiment.folder import Fit
 from flarepipe.experiment.plan import SPLITS, TRAIN_SHARE, Plan, Split, Task
 from flarepipe.experiment.sample import Population
 

@@ -7,8 +7,8 @@ from joblib import Parallel, delayed
 
 from flarepipe import console
 from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.experiment.folder import RunFolder
 from flarepipe.experiment.folds import make_folds, why_impossible
-from flarepipe.experiment.ledger import Ledger
 from flarepipe.experiment.plan import SPLITS, TASKS, TRAIN_SHARE, Plan
 from flarepipe.experiment.results import Results
 from flarepipe.experiment.sample import (
@@ -44,16 +44,16 @@ def run_experiment(
         "protocol": _PROTOCOL,
         **plan.model_dump(mode="json"),
     }
-    ledger = Ledger(out)
-    with ledger.claim(identity):
+    run_folder = RunFolder(out)
+    with run_folder.claim(identity):
         for line in omissions:
             console.notice(line)
         names = [name for trial in trials for name in trial.fits()]
-        finished = ledger.finished()
+        finished = run_folder.finished()
         console.notice(f"{len(names)} fits, of which {len(finished)} are done already.")
         Parallel(jobs)(delayed(_run_trial)(trial, out, len(names)) for trial in trials)
-        results = Results(population, plan, ledger.read(names), omissions)
-        write_report(ledger.folder, results)
+        results = Results(population, plan, run_folder.read(names), omissions)
+        write_report(run_folder.folder, results)
     return results
 
 
@@ -100,10 +100,10 @@ def plan_trials(store: Store, population: Population, plan: Plan) -> tuple[list[
 
 
 def _run_trial(trial: Trial, out: Path, total: int) -> None:
-    ledger = Ledger(out)
-    for fit in trial.run(ledger.finished()):
-        ledger.add(fit)
+    run_folder = RunFolder(out)
+    for fit in trial.run(run_folder.finished()):
+        run_folder.add(fit)
         console.notice(
-            f"[{len(ledger.finished())}/{total}] seed {fit.seed}, {fit.split} split, "
+            f"[{len(run_folder.finished())}/{total}] seed {fit.seed}, {fit.split} split, "
             f"{fit.task}, {fit.train_share:.0%} to train: {fit.method}"
         )

@@ -10,7 +10,7 @@ from flarepipe.dataset.load import load_dataset
 from flarepipe.dataset.sheet import DataSheet
 from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.errors import NotEnoughDataError
-from flarepipe.experiment.plan import CLASSES, Plan, Task
+from flarepipe.experiment.plan import CLASS_OF_LABEL, Plan, Task
 from flarepipe.store import Store
 
 #: Fewer cannot be shared out between fitting, validation and testing.
@@ -34,17 +34,22 @@ class Population:
         return [name for name, n in self.counts.items() if n >= MIN_WINDOWS_PER_CLASS]
 
     def class_names(self, task: Task) -> list[str]:
-        taking_part = (k for k, name in CLASSES["multiclass"].items() if name in self.classes)
-        return list(dict.fromkeys(CLASSES[task][label] for label in taking_part))
+        taking_part = (
+            k for k, name in CLASS_OF_LABEL["multiclass"].items() if name in self.classes
+        )
+        return list(dict.fromkeys(CLASS_OF_LABEL[task][label] for label in taking_part))
 
     def majority_share(self, task: Task) -> float:
         """The accuracy, on a balanced sample, of always giving one answer."""
-        merged = {name: CLASSES[task][label] for label, name in CLASSES["multiclass"].items()}
+        merged = {
+            name: CLASS_OF_LABEL[task][label]
+            for label, name in CLASS_OF_LABEL["multiclass"].items()
+        }
         return max(Counter(merged[name] for name in self.classes).values()) / len(self.classes)
 
     def targets(self, task: Task, drawn: np.ndarray) -> np.ndarray:
         """Indices into ``class_names``."""
-        names = self.rows["label"].gather(drawn).replace_strict(CLASSES[task])
+        names = self.rows["label"].gather(drawn).replace_strict(CLASS_OF_LABEL[task])
         return names.cast(pl.Enum(self.class_names(task))).to_physical().to_numpy().astype(np.int64)
 
     def per_class(self, plan: Plan) -> int:
@@ -53,7 +58,7 @@ class Population:
     def draw(self, plan: Plan, seed: int) -> np.ndarray:
         """Row numbers in order, equally many of each class."""
         rng = np.random.default_rng(seed)
-        classes = self.rows["label"].replace_strict(CLASSES["multiclass"])
+        classes = self.rows["label"].replace_strict(CLASS_OF_LABEL["multiclass"])
         members = ((classes == name).arg_true().to_numpy() for name in self.classes)
         drawn = [rng.choice(rows, self.per_class(plan), replace=False) for rows in members]
         return np.sort(np.concatenate(drawn))
@@ -68,8 +73,8 @@ def load_population(store: Store, name: str) -> Population:
         .with_columns(label=pl.col(f"label_{hours}h").cast(pl.String))
         .filter(~BEYOND_LIMB, pl.col("label").is_not_null())
     )
-    classes = rows["label"].replace_strict(CLASSES["multiclass"], return_dtype=pl.String)
-    counts = {name: int((classes == name).sum()) for name in CLASSES["multiclass"].values()}
+    classes = rows["label"].replace_strict(CLASS_OF_LABEL["multiclass"], return_dtype=pl.String)
+    counts = {name: int((classes == name).sum()) for name in CLASS_OF_LABEL["multiclass"].values()}
     population = Population(dataset.sheet, hours, rows, counts)
     if len(population.classes) < 2:
         held = ", ".join(f"{n:,} {name}" for name, n in counts.items())

@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix
 from threadpoolctl import threadpool_limits
 
 from flarepipe.experiment import features, methods
+from flarepipe.experiment.folder import Fit, fit_name
 from flarepipe.experiment.folds import Fold
-from flarepipe.experiment.ledger import Fit, fit_name
 from flarepipe.experiment.plan import METHODS, TRAIN_SHARE, Plan, Split, Task
 from flarepipe.network.loop import one_thread
 
@@ -33,7 +33,7 @@ class Trial:
     folds: dict[float, Fold]
 
     def fits(self) -> dict[str, tuple[str, Task, float]]:
-        """The method, task and training share of each fit, by its name in the ledger."""
+        """The method, task and training share of each fit, by the name of its file."""
         cases: list[tuple[Task, float]] = [(task, TRAIN_SHARE) for task in self.targets]
         if self.seed < self.plan.curve_seeds:
             cases += [("multiclass", share) for share in self.plan.curve_shares]
@@ -54,7 +54,7 @@ class Trial:
             # Set for each fit, because ROCKET's transform leaves OpenMP with every core.
             with one_thread(), threadpool_limits(1):
                 fitted = self.fit(method, targets, fold)
-                embedding = _map(fitted.embeddings, targets, fold) if mapped else None
+                embedding = _tsne_map(fitted.embeddings, targets, fold) if mapped else None
             yield Fit(
                 method=method,
                 task=task,
@@ -88,7 +88,7 @@ class Trial:
         return features.rocket(windows, kernels=self.plan.rocket_kernels, seed=self.seed)
 
 
-def _map(
+def _tsne_map(
     embeddings: np.ndarray | None, targets: np.ndarray, fold: Fold
 ) -> dict[str, list[Any]] | None:
     if embeddings is None:

@@ -13,6 +13,7 @@ from flarepipe.flares.attribution import ATTRIBUTED, NUMBER_LOST
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.refresh import merged_months
 from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
+from flarepipe.flares.xrays import FluxSummary
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
@@ -35,7 +36,7 @@ class Catalogue:
     #: One row per flare, sorted by peak, with ``flux`` on the chosen scale. ``number_lost``
     #: marks an M or X flare that may have come from any region.
     flares: pl.DataFrame
-    #: Disjoint, sorted periods ``start, end, floor_flux``. Outside them nothing is known.
+    #: Disjoint, sorted spans ``start, end, floor_flux``. Outside them nothing is known.
     coverage: pl.DataFrame
     #: One row per calendar month, always measured over the whole month.
     months: pl.DataFrame
@@ -57,13 +58,12 @@ def load_catalogue(
     # The ledger is written after the flares and read before them, so it never promises more.
     ledger = merged_months(store)
     names = _month_names([name for name in sorted(ledger) if ledger[name]["used"]], start, end)
-    stored = [name for name in names if name in ledger]
     read = _with_neighbours(store, ledger, names)
     flares = pl.concat([pl.DataFrame(schema=FLARE), *read.values()])
-    periods, gaps = _judge(flares, [ledger[name] for name in read], scale)
+    periods, gaps = _coverage_and_gaps(flares, [ledger[name] for name in read], scale)
     flares = flares.with_columns(flux=pl.col(FLUX_COLUMNS[scale]))
     flares = flares.with_columns(number_lost=NUMBER_LOST)
-    doubts = {name: ledger[name]["doubts"][scale] for name in stored}
+    doubts = {name: ledger[name]["doubts"][scale] for name in names if name in ledger}
     months = _measure_months(names, flares, periods, doubts)
     if start is not None:
         flares = flares.filter(pl.col("peak") >= start)
@@ -71,49 +71,36 @@ def load_catalogue(
         flares = flares.filter(pl.col("peak") < end)
     covered = pl.DataFrame(coverage.clip(periods, start, end), coverage.SCHEMA, orient="row")
     cut = [
-        (a, b, *facts)
-        for first, last, *facts in gaps
-        for a, b, _ in coverage.clip([(first, last, 0)], start, end)
+        (*part[:2], *gap[2:]) for gap in gaps for part in coverage.clip([(*gap[:2], 0)], start, end)
     ]
     return Catalogue(flares, covered, months, pl.DataFrame(cut, silence.GAPS, orient="row"))
 
 
 def _with_neighbours(store: Store, ledger: Entries, names: list[str]) -> dict[str, pl.DataFrame]:
-    """These months' flares, and those that it takes to judge a silence that reaches into them."""
+    """These months' flares, and the neighbours' needed to judge a silence that reaches in."""
     if not names:
         return {}
     following = times.month_name(times.month_bounds(names[-1])[1])
     read = {name: _read_month(store, name) for name in (*names, following) if name in ledger}
-    began = False
+    found_flares = False
     for name in sorted((name for name in ledger if name < names[0]), reverse=True):
         read[name] = _read_month(store, name)
-        if began:  # one month more, for the flare rate before the silence
+        if found_flares:  # one month more, for the flare rate before the silence
             break
-        began = not read[name].is_empty()
+        found_flares = not read[name].is_empty()
     return dict(sorted(read.items()))
 
 
-def _judge(
+def _coverage_and_gaps(
     flares: pl.DataFrame, entries: list[dict[str, Any]], scale: FluxScale
-) -> tuple[list[coverage.Period], list[silence.Gap]]:
-    """The periods that the months of these ledger entries really cover, and their gaps."""
-
-    def shown(kind: str) -> list:
-        return [item for entry in entries for item in entry.get("xrays", {}).get(kind, ())]
-
-    def spans(kind: str) -> list[tuple[datetime, datetime]]:
-        return [(times.as_utc(a), times.as_utc(b)) for a, b in shown(kind)]
-
-    listed = [
-        (times.as_utc(a), times.as_utc(b), floor)
-        for entry in entries
-        for a, b, floor in entry["coverage"][scale]
-    ]
+) -> tuple[list[coverage.CoveredSpan], list[silence.Gap]]:
+    """The time that the months of these ledger entries really cover, and their gaps."""
+    shown = [entry["xrays"] for entry in entries if "xrays" in entry]
+    xrays = FluxSummary(**{k: [x for s in shown for x in s[k]] for k in FluxSummary.model_fields})
+    listed = coverage.FROM_JSON.validate_python([c for e in entries for c in e["coverage"][scale]])
     # An empty feed proves nothing, but a day of flux under C1.0 needs no list.
-    listed = coverage.union([*listed, *((*span, LETTER_FLUX["C"]) for span in spans("calm"))])
-    peaks = [(times.as_utc(time), flux) for time, flux in shown("peaks")]
-    witness = silence.Witness(spans("measured"), spans("outages"), peaks)
-    gaps = silence.find_gaps(flares, listed, witness)
+    listed = coverage.union([*listed, *((*span, LETTER_FLUX["C"]) for span in xrays.calm)])
+    gaps = silence.find_gaps(flares, listed, xrays)
     return coverage.without(listed, (gap[:2] for gap in gaps)), gaps
 
 
@@ -127,17 +114,14 @@ def _month_names(stored: list[str], start: datetime | None, end: datetime | None
 def _read_month(store: Store, month: str) -> pl.DataFrame:
     flares = store.flares.read_frame(f"{month}.parquet")
     if flares is None:
-        raise StoreError(
-            f"{store.flares.location(f'{month}.parquet')} is missing. "
-            "Any `flarepipe fetch` or `flarepipe import` rebuilds it."
-        )
+        raise StoreError(store.flares.fault(f"{month}.parquet", "is missing"))
     return flares
 
 
 def _measure_months(
     names: list[str],
     flares: pl.DataFrame,
-    periods: list[coverage.Period],
+    periods: list[coverage.CoveredSpan],
     doubts: dict[str, str | None],
 ) -> pl.DataFrame:
     counts = (

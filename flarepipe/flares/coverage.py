@@ -1,4 +1,4 @@
-"""Which periods the catalogue covers, and down to which flux."""
+"""Which spans of time the catalogue covers, and down to which flux."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,24 +6,27 @@ from datetime import datetime
 from itertools import pairwise
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from flarepipe.frames import UTC_TIME
 
-Period = tuple[datetime, datetime, float]
+#: A start, an end, and the flux in W/m² from which every flare between them is listed.
+CoveredSpan = tuple[datetime, datetime, float]
+FROM_JSON = TypeAdapter(list[CoveredSpan])
 SCHEMA = pl.Schema({"start": UTC_TIME, "end": UTC_TIME, "floor_flux": pl.Float64()})
 # A list that reaches C1.0 on either flux scale counts as holding every flare: weaker ones
 # drown in the background whenever the Sun is active.
 COMPLETE_FLUX = 1.5e-6
 
 
-def union(periods: Iterable[Period]) -> list[Period]:
-    """Disjoint, sorted periods, each with the lowest floor of those that overlap there."""
+def union(spans: Iterable[CoveredSpan]) -> list[CoveredSpan]:
+    """Disjoint, sorted spans, each with the lowest floor of those that overlap there."""
     changes: dict[datetime, Counter[float]] = {}
-    for start, end, floor in periods:
+    for start, end, floor in spans:
         if start < end:
             changes.setdefault(start, Counter())[floor] += 1
             changes.setdefault(end, Counter())[floor] -= 1
-    joined: list[Period] = []
+    joined: list[CoveredSpan] = []
     open_floors: Counter[float] = Counter()
     for start, end in pairwise(sorted(changes)):
         open_floors += changes[start]
@@ -36,12 +39,17 @@ def union(periods: Iterable[Period]) -> list[Period]:
     return joined
 
 
-def clip(periods: Iterable[Period], start: datetime | None, end: datetime | None) -> list[Period]:
-    cut = ((max(a, start or a), min(b, end or b), floor) for a, b, floor in periods)
-    return [period for period in cut if period[0] < period[1]]
+def clip(
+    spans: Iterable[CoveredSpan], start: datetime | None, end: datetime | None
+) -> list[CoveredSpan]:
+    """The parts that lie between ``start`` and ``end``. None sets no limit."""
+    cut = ((max(a, start or a), min(b, end or b), floor) for a, b, floor in spans)
+    return [span for span in cut if span[0] < span[1]]
 
 
-def without(periods: Iterable[Period], spans: Iterable[tuple[datetime, datetime]]) -> list[Period]:
-    """What is left of the periods outside the spans."""
-    both = union([*periods, *((start, end, -1.0) for start, end in spans)])
-    return [period for period in both if period[2] >= 0]
+def without(
+    spans: Iterable[CoveredSpan], holes: Iterable[tuple[datetime, datetime]]
+) -> list[CoveredSpan]:
+    """What is left of the covered time outside the holes."""
+    both = union([*spans, *((start, end, -1.0) for start, end in holes)])
+    return [span for span in both if span[2] >= 0]

@@ -1,6 +1,6 @@
-"""What each source says about each UTC day. The catalogue is merged from these alone.
+"""Source days: what one source says about one UTC day. The catalogue is merged from these alone.
 
-A day is the unit of revision: a source's newer account of a day replaces its older one, so a
+A day is the unit of revision: a source's newer version of a day replaces its older one, so a
 flare that was withdrawn disappears. Flares and coverage share a file, and cannot get out of step.
 """
 
@@ -37,7 +37,7 @@ class SourceDay:
     covered: Span | None = None
     floor_reported: float = 0.0
     floor_modern: float = 0.0
-    #: None for an account that proves nothing, such as an empty reply. It replaces no other.
+    #: None for a version that proves nothing, such as an empty reply. It replaces no other.
     revised_at: datetime | None = None
     #: When to ask the source again, or None if the day is settled.
     recheck_at: datetime | None = None
@@ -70,29 +70,29 @@ def read_month(store: Store, month: str) -> list[SourceDay]:
     return folder(store).read(f"{month}.json", _FILE.validate_json) or []
 
 
-def write_month(store: Store, month: str, accounts: Iterable[SourceDay]) -> None:
+def write_month(store: Store, month: str, source_days: Iterable[SourceDay]) -> None:
     """Replace a month's file. The caller holds the lock."""
-    ordered = sorted(accounts, key=lambda account: account.key)
+    ordered = sorted(source_days, key=lambda source_day: source_day.key)
     folder(store).write_bytes(f"{month}.json", _FILE.dump_json(ordered))
 
 
-def accounts_around(store: Store, account: SourceDay) -> list[SourceDay]:
-    """The same source's stored accounts, in the unbroken run of months around this one."""
+def same_source_around(store: Store, source_day: SourceDay) -> list[SourceDay]:
+    """The same source's stored days, in the unbroken run of months around this one."""
     found = []
     for step in -1, 1:
         for offset in count(max(step, 0), step):
-            month = times.month_name(account.day + relativedelta(months=offset))
-            own = [a for a in read_month(store, month) if a.key[1:] == account.key[1:]]
+            month = times.month_name(source_day.day + relativedelta(months=offset))
+            own = [d for d in read_month(store, month) if d.key[1:] == source_day.key[1:]]
             if not own:
                 break
             found += own
-    return sorted(found, key=lambda a: a.day)
+    return sorted(found, key=lambda d: d.day)
 
 
-def source_accounts(store: Store, source: str, period: Span) -> Iterator[SourceDay]:
-    """A source's stored accounts of the months that overlap a period, oldest first."""
+def read_source(store: Store, source: str, period: Span) -> Iterator[SourceDay]:
+    """A source's stored days of the months that overlap a period, oldest first."""
     for month in times.months_between(*period):
-        yield from (account for account in read_month(store, month) if account.source == source)
+        yield from (stored for stored in read_month(store, month) if stored.source == source)
 
 
 def within_day(day: datetime, span: Span) -> Span | None:
@@ -107,36 +107,37 @@ def split_by_day(
     covered: Sequence[Span],
     revised_at: datetime,
 ) -> list[SourceDay]:
-    """An account of each of the days, from checked rows. A flare belongs to the day it starts."""
+    """Each of the days, from checked rows. A flare belongs to the day it starts."""
     flares = defaultdict(list)
     for row in to_rows(checked.filter(pl.col(FAULT).is_null())):
         flares[times.floor_day(row.start)].append(row)
     spoiled = set(checked.filter(spoils_coverage())["start"].dt.truncate("1d"))
-    accounts = []
+    source_days = []
     for day in days:
         parts = filter(None, (within_day(day, span) for span in covered))
         span = None if day in spoiled else next(parts, None)
         revision = revised_at if span or flares[day] else None
-        accounts.append(SourceDay(source, day, tuple(flares[day]), span, revised_at=revision))
-    return accounts
+        source_days.append(SourceDay(source, day, tuple(flares[day]), span, revised_at=revision))
+    return source_days
 
 
-def write_days(store: Store, accounts: Iterable[SourceDay]) -> Changes:
+def write_days(store: Store, source_days: Iterable[SourceDay]) -> Changes:
+    """Store each source day, unless a newer version of it is stored."""
     by_month = defaultdict(list)
-    for account in accounts:
-        flares = tuple(sorted(set(account.flares), key=lambda row: (row.start, repr(row))))
-        by_month[times.month_name(account.day)].append(replace(account, flares=flares))
+    for source_day in source_days:
+        flares = tuple(sorted(set(source_day.flares), key=lambda row: (row.start, repr(row))))
+        by_month[times.month_name(source_day.day)].append(replace(source_day, flares=flares))
     changes = Changes()
     for month, arrivals in sorted(by_month.items()):
         with store.lock(LOCK):
-            before = {a.key: a for a in read_month(store, month)}
+            before = {d.key: d for d in read_month(store, month)}
             after = dict(before)
-            for account in arrivals:
-                after[account.key] = _newer(after.get(account.key, account), account)
+            for source_day in arrivals:
+                after[source_day.key] = _newer(after.get(source_day.key, source_day), source_day)
             if after != before:
                 write_month(store, month, after.values())
         old, new = (
-            {(a.source, row) for a in d.values() for row in a.flares} for d in (before, after)
+            {(d.source, row) for d in m.values() for row in d.flares} for m in (before, after)
         )
         changes.added += len(new - old)
         changes.removed += len(old - new)
@@ -146,10 +147,10 @@ def write_days(store: Store, accounts: Iterable[SourceDay]) -> Changes:
 def _newer(stored: SourceDay, arrived: SourceDay) -> SourceDay:
     """The later revision; of equals the fuller, and then the later in alphabetical order."""
 
-    def order(account: SourceDay) -> tuple:
-        start, end = account.covered or (_NEVER, _NEVER)
-        content = repr(replace(account, recheck_at=None))
-        return account.revised_at or _NEVER, len(account.flares), end - start, content
+    def order(source_day: SourceDay) -> tuple:
+        start, end = source_day.covered or (_NEVER, _NEVER)
+        content = repr(replace(source_day, recheck_at=None))
+        return source_day.revised_at or _NEVER, len(source_day.flares), end - start, content
 
     winner = max(arrived, stored, key=order)
     if winner.recheck_at is None or arrived.recheck_at is None:
@@ -160,17 +161,14 @@ def _newer(stored: SourceDay, arrived: SourceDay) -> SourceDay:
 def due_days(store: Store, source: str, start: datetime, end: datetime) -> list[datetime]:
     """The days of a period that a source was never asked for, or may have revised since."""
     now = times.now()
-    resting = {
-        account.day
-        for account in source_accounts(store, source, (start, end))
-        if account.recheck_at is None or account.recheck_at > now
-    }
-    return [day for day in times.each_day(start, end) if day not in resting]
+    stored = read_source(store, source, (start, end))
+    not_due = {d.day for d in stored if d.recheck_at is None or d.recheck_at > now}
+    return [day for day in times.each_day(start, end) if day not in not_due]
 
 
-def with_recheck(account: SourceDay, revised_for: timedelta, *, whole: bool) -> SourceDay:
+def with_recheck(source_day: SourceDay, revised_for: timedelta, *, whole: bool) -> SourceDay:
     """Schedule the next request for a day, given for how long after it the source revises it."""
     now = times.now()
-    if now < account.day + DAY + revised_for:
-        return replace(account, recheck_at=now)
-    return account if whole else replace(account, recheck_at=now + RETRY_UNKNOWN_AFTER)
+    if now < source_day.day + DAY + revised_for:
+        return replace(source_day, recheck_at=now)
+    return source_day if whole else replace(source_day, recheck_at=now + RETRY_UNKNOWN_AFTER)

@@ -1,6 +1,7 @@
-"""Fetching flares from every source. One that is down costs only its own rows."""
+"""Fetching flares from every source. When one is down, the others are still asked."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -16,7 +17,7 @@ from flarepipe.flares.days import DAY, SourceDay, Span
 from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
 from flarepipe.sources import ncei, swpc
-from flarepipe.sources.outcomes import record_outcome
+from flarepipe.sources.outcomes import record_outcome, recording_outcome
 from flarepipe.store import Store
 from flarepipe.tables import Tally
 
@@ -47,9 +48,9 @@ def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetim
     for service, fetch in ("SWPC", _live), ("NCEI", _reports), ("HEK", _hek):
         tally, asked = Tally(service), False
         try:
-            for accounts in fetch(store, settings, period, tally):
+            for source_days in fetch(store, settings, period, tally):
                 asked = True
-                result.changed += days.write_days(store, accounts).added
+                result.changed += days.write_days(store, source_days).added
         except SourceError as error:
             asked = True
             result.failures[service] = str(error)
@@ -75,20 +76,17 @@ def fetch_report(settings: Settings, day: datetime) -> events.Report | None:
 
 
 def _fetch_xrays(store: Store, settings: Settings) -> None:
-    """The lists can be judged without the X-ray flux, so to lack it is no failure of the fetch."""
-    failure = None
-    try:
+    """Fetch the X-ray flux. The lists can be judged without it, so a failure is only noted."""
+    prefix = "No X-ray flux to check the flare lists against: "
+    with suppress(SourceError), recording_outcome(store, xrays.SERVICE, prefix):
         xrays.fetch_xrays(store, settings)
-    except SourceError as error:
-        failure = f"No X-ray flux to check the flare lists against: {error}"
-    record_outcome(store, xrays.SERVICE, failure)
 
 
-def _revisions(store: Store, accounts: list[SourceDay]) -> list[SourceDay]:
-    """One SWPC source's new accounts, each compared with the one that it is to replace."""
-    months = {times.month_name(account.day) for account in accounts}
-    stored = [account for month in months for account in days.read_month(store, month)]
-    return replies.as_revisions(stored, accounts)
+def _revisions(store: Store, source_days: list[SourceDay]) -> list[SourceDay]:
+    """One SWPC source's new days, each compared with the one that it is to replace."""
+    months = {times.month_name(source_day.day) for source_day in source_days}
+    stored = [source_day for month in months for source_day in days.read_month(store, month)]
+    return replies.as_revisions(stored, source_days)
 
 
 def _live(
@@ -126,7 +124,7 @@ def _reports(
 
 def _still_serves(store: Store, settings: Settings, period: Span) -> bool:
     """Whether NCEI still has a report that it had before, as it does unless the archive moved."""
-    reports = days.source_accounts(store, events.REPORT_SOURCE, period)
+    reports = days.read_source(store, events.REPORT_SOURCE, period)
     day = next((report.day for report in reports if report.covered), None)
     return day is not None and fetch_report(settings, day) is not None
 
@@ -147,8 +145,8 @@ def _hek(store: Store, settings: Settings, period: Span, tally: Tally) -> Iterat
         return replies.hek_days(reply, hek_list, span, tally)
 
     failures: list[SourceError] = []
-    for _, accounts in _ask_each(sorted(searches, key=lambda s: s[0]), ask, "HEK", failures):
-        yield accounts
+    for _, source_days in _ask_each(sorted(searches, key=lambda s: s[0]), ask, "HEK", failures):
+        yield source_days
     if failures:
         raise failures[0]
 

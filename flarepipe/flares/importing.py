@@ -133,7 +133,7 @@ def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[So
     A correction drops a stray date or a wrong --start. A file that reaches further, or that
     lacks many of the earlier flares, is another instalment, and the earlier days stay.
     """
-    earlier = [a for a in days.accounts_around(store, arriving[0]) if a.covered or a.flares]
+    earlier = [a for a in days.same_source_around(store, arriving[0]) if a.covered or a.flares]
     first, last = arriving[0].day, arriving[-1].day
     outside = [a for a in earlier if not first <= a.day <= last]
     if not outside:

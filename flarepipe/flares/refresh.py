@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import lru_cache, partial
 
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from flarepipe import times
 from flarepipe.console import progress
@@ -30,9 +31,9 @@ def catalogue_ledger(store: Store) -> Ledger:
 
 
 def merged_months(store: Store) -> Entries:
-    """Each merged month's entry: on each scale its ``coverage`` and ``doubts``, and ``xrays``.
+    """Each merged month's entry, with its ``coverage`` and its ``doubts`` on each flux scale.
 
-    A damaged ledger is made again first.
+    ``used`` says whether it holds anything. A damaged ledger is made again first.
     """
     ledger = catalogue_ledger(store)
     try:
@@ -63,13 +64,13 @@ def refresh_catalogue(store: Store) -> list[str]:
                 "source": sources.get(month),
             }
             if month in measured:
-                entries[month]["xrays"] = xrays.summarise_month(store, month)
+                entries[month]["xrays"] = to_jsonable_python(xrays.summarise_month(store, month))
         ledger.write(inputs, entries)
     return stale
 
 
 def restore_sources(store: Store) -> None:
-    """Call this before writing accounts: a month that has any is taken to be whole."""
+    """Make lost source files again. Call it before writing any: one that exists is left alone."""
     if store.flares.months().keys() - days.folder(store).months(".json").keys():
         with store.lock(days.LOCK):
             restore.restore_lost_months(store, catalogue_ledger(store).read())
@@ -106,9 +107,9 @@ def _merge_month(
     store: Store, month: str, read: Callable[[str], list[days.SourceDay]]
 ) -> pl.DataFrame:
     """Write a month's flares, unless they are stored already, and return them."""
-    accounts = [account for name in _source_months(month) for account in read(name)]
-    rows = [(a.source, row) for a in restore.not_superseded(accounts) for row in a.flares]
-    withdrawn = [row for account in accounts for row in account.withdrawn]
+    source_days = [source_day for name in _source_months(month) for source_day in read(name)]
+    rows = [(d.source, row) for d in restore.not_superseded(source_days) for row in d.flares]
+    withdrawn = [row for source_day in source_days for row in source_day.withdrawn]
     flares = match_harps(store, merge(rows, *times.month_bounds(month), withdrawn))
     stored = store.flares.read_frame(f"{month}.parquet", disposable=True)
     if stored is None or not stored.equals(flares):
@@ -116,12 +117,9 @@ def _merge_month(
     return flares
 
 
-def _coverage(accounts: list[days.SourceDay]) -> dict[str, list]:
+def _coverage(source_days: list[days.SourceDay]) -> dict[str, list]:
     periods = {
-        "modern": [(*a.covered, a.floor_modern) for a in accounts if a.covered],
-        "as-reported": [(*a.covered, a.floor_reported) for a in accounts if a.covered],
+        "modern": [(*d.covered, d.floor_modern) for d in source_days if d.covered],
+        "as-reported": [(*d.covered, d.floor_reported) for d in source_days if d.covered],
     }
-    return {
-        scale: [[a.isoformat(), b.isoformat(), floor] for a, b, floor in coverage.union(spans)]
-        for scale, spans in periods.items()
-    }
+    return to_jsonable_python({scale: coverage.union(spans) for scale, spans in periods.items()})

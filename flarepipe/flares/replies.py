@@ -1,4 +1,4 @@
-"""What the replies of HEK and of SWPC's live feed say, and which time they can vouch for."""
+"""What the replies of HEK and of SWPC's live feed say, and which time they cover."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -74,6 +74,7 @@ def text_frame(reply: Sequence[Mapping[str, Any]], fields: Mapping[str, str]) ->
 def hek_days(
     reply: Sequence[Mapping[str, Any]], hek_list: HekList, asked: Span, tally: Tally
 ) -> list[SourceDay]:
+    """Each day of the asked period, from one list's reply."""
     start, end = asked
     now = times.now()
     raw = TimeReader("ymd").read(
@@ -87,23 +88,25 @@ def hek_days(
     # HEK also returns the flares that merely overlap the period.
     checked = rows.check(raw).filter(pl.col("start").is_between(start, end, "left").fill_null(True))
     seen = tally.keep_sound(checked).select(pl.coalesce("peak", "start")).to_series().to_list()
-    vouched = _vouched_for(seen, start, end)
-    vouched = [(first, min(last, max(*seen, now - _HEK_LAG))) for first, last in vouched]
-    accounts = days.split_by_day(hek_list.source, checked, times.each_day(start, end), vouched, now)
+    trusted = _trusted_spans(seen, start, end)
+    trusted = [(first, min(last, max(*seen, now - _HEK_LAG))) for first, last in trusted]
+    source_days = days.split_by_day(
+        hek_list.source, checked, times.each_day(start, end), trusted, now
+    )
     return [
         days.with_recheck(
-            account if hek_list.complete else replace(account, covered=None),
+            source_day if hek_list.complete else replace(source_day, covered=None),
             _HEK_REVISED_FOR,
-            whole=account.revised_at is not None,
+            whole=source_day.revised_at is not None,
         )
-        for account in accounts
+        for source_day in source_days
     ]
 
 
 def live_days(
     reply: Sequence[Mapping[str, Any]], as_of: datetime, asked: Span, tally: Tally
 ) -> list[SourceDay]:
-    """The feed covers the time from its oldest event, of any type, until it was written."""
+    """The asked days of SWPC's feed, which covers from its oldest event until ``as_of``."""
     raw = TimeReader("ymd").read(text_frame(reply, _LIVE_FIELDS), ["start", "peak", "end"])
     seen = raw["start"].drop_nulls().to_list()
     seen = [time for time in seen if as_of - LIVE_DAYS - DAY <= time <= as_of]
@@ -118,21 +121,25 @@ def live_days(
     # A flare that is still rising has no class yet, so nothing is known from its start on.
     rising = checked.filter(pl.col(FAULT) == rows.NO_CLASS, pl.col("start") > as_of - DAY / 4)
     first = min(seen)
-    vouched = _vouched_for(
+    trusted = _trusted_spans(
         seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
     )
     period = times.each_day(max(asked[0], first), min(asked[1], as_of))
-    accounts = []
-    for account, losers in zip(
-        days.split_by_day(LIVE_SOURCE, checked, period, vouched, as_of),
+    source_days = []
+    for source_day, set_aside_day in zip(
+        days.split_by_day(LIVE_SOURCE, checked, period, trusted, as_of),
         days.split_by_day(LIVE_SOURCE, set_aside, period, [], as_of),
         strict=True,
     ):
-        account = replace(account, withdrawn=absent_from(account.flares, losers.flares))
+        source_day = replace(
+            source_day, withdrawn=absent_from(source_day.flares, set_aside_day.flares)
+        )
         # The oldest day is cut short, and must not replace the whole day that was fetched before.
-        revised_at = None if account.day < first else account.revised_at or losers.revised_at
-        accounts.append(replace(account, revised_at=revised_at))
-    return accounts
+        revised_at = (
+            None if source_day.day < first else source_day.revised_at or set_aside_day.revised_at
+        )
+        source_days.append(replace(source_day, revised_at=revised_at))
+    return source_days
 
 
 def absent_from(listed: Sequence[rows.Row], others: Sequence[rows.Row]) -> tuple[rows.Row, ...]:
@@ -143,12 +150,12 @@ def absent_from(listed: Sequence[rows.Row], others: Sequence[rows.Row]) -> tuple
 
 
 def as_revisions(stored: Sequence[SourceDay], arrived: Sequence[SourceDay]) -> list[SourceDay]:
-    """SWPC's new accounts, with the flares that have gone from the stored ones accounted for.
+    """SWPC's new days, with each flare that has gone kept or withdrawn.
 
     SWPC withdraws a flare now and then. When several go at once and the reply does not say that
     they are withdrawn, it is the reply that failed, and they stay.
     """
-    earlier = {account.key: account for account in stored}
+    earlier = {source_day.key: source_day for source_day in stored}
     pairs = [(earlier.get(new.key, new) if new.revised_at else new, new) for new in arrived]
     gone = [absent_from(new.flares + new.withdrawn, old.flares) for old, new in pairs]
     failed = sum(map(len, gone)) > _MOST_WITHDRAWN
@@ -160,7 +167,7 @@ def as_revisions(stored: Sequence[SourceDay], arrived: Sequence[SourceDay]) -> l
     return revisions
 
 
-def _vouched_for(seen: list[datetime], start: datetime, end: datetime) -> list[Span]:
+def _trusted_spans(seen: list[datetime], start: datetime, end: datetime) -> list[Span]:
     """The part of a period that a reply with events at these times can be trusted for.
 
     An empty reply proves nothing. Nor does a silence at either end that is far longer than

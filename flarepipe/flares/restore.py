@@ -1,4 +1,4 @@
-"""Making a lost month of source accounts again from the flares that were merged from it."""
+"""Making a lost source file again from the flares that were merged from it."""
 
 from collections import defaultdict
 from dataclasses import fields
@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import DamagedFileError
-from flarepipe.flares import days
+from flarepipe.flares import coverage, days
 from flarepipe.flares.days import SourceDay
 from flarepipe.flares.rows import Rank, Row
+from flarepipe.flares.schema import FLUX_COLUMNS
 from flarepipe.store import Store
 
 RESTORED = "restored"
@@ -20,31 +20,28 @@ RESTORED = "restored"
 def restore_lost_months(store: Store, ledger: dict[str, Any]) -> None:
     """Write a source file for each merged month that has none. The caller holds the lock."""
     for month in store.flares.months().keys() - days.folder(store).months(".json").keys():
-        accounts = _flare_accounts(store, month)
+        source_days = _days_with_flares(store, month)
         if month in ledger:
-            accounts += _coverage_accounts(ledger[month]["coverage"])
-        if accounts:
-            days.write_month(store, month, accounts)
+            source_days += _covered_days(ledger[month]["coverage"])
+        if source_days:
+            days.write_month(store, month, source_days)
 
 
-def not_superseded(accounts: list[SourceDay]) -> list[SourceDay]:
-    """Without the restored accounts of days that their source has since given whole again."""
+def not_superseded(source_days: list[SourceDay]) -> list[SourceDay]:
+    """Without the restored version of each day that its source has since given whole again."""
     whole = {
-        (a.day, a.source)
-        for a in accounts
-        if a.origin != RESTORED and a.covered == (a.day, a.day + days.DAY)
+        (d.day, d.source)
+        for d in source_days
+        if d.origin != RESTORED and d.covered == (d.day, d.day + days.DAY)
     }
-    return [a for a in accounts if a.origin != RESTORED or (a.day, a.source) not in whole]
+    return [d for d in source_days if d.origin != RESTORED or (d.day, d.source) not in whole]
 
 
-def _flare_accounts(store: Store, month: str) -> list[SourceDay]:
+def _days_with_flares(store: Store, month: str) -> list[SourceDay]:
     start, end = times.month_bounds(month)
     by_day: dict[tuple[str, datetime], list[Row]] = defaultdict(list)
     for name in month, times.month_name(end):  # a flare can peak in the next month
-        try:
-            flares = store.flares.read_frame(f"{name}.parquet")
-        except DamagedFileError:
-            continue
+        flares = store.flares.read_frame(f"{name}.parquet", disposable=True)
         if flares is None:
             continue
         flares = flares.filter(pl.col("start").is_between(start, end, "left")).with_columns(
@@ -63,14 +60,14 @@ def _flare_accounts(store: Store, month: str) -> list[SourceDay]:
     ]
 
 
-def _coverage_accounts(covered: dict[str, list]) -> list[SourceDay]:
-    accounts = []
-    for first, last, floor_modern in covered["modern"]:
-        span = times.as_utc(first), times.as_utc(last)
-        floor_reported = max(f for a, b, f in covered["as-reported"] if a < last and first < b)
-        for day in times.each_day(*span):
-            part = days.within_day(day, span)
-            accounts.append(
-                SourceDay(RESTORED, day, (), part, floor_reported, floor_modern, origin=first)
-            )
-    return accounts
+def _covered_days(covered: dict[str, list]) -> list[SourceDay]:
+    """The ledger's coverage of a month, as days without flares."""
+    modern, reported = (coverage.FROM_JSON.validate_python(covered[s]) for s in FLUX_COLUMNS)
+    source_days = []
+    for first, last, floor_modern in modern:
+        floors = max(floor for *_, floor in coverage.clip(reported, first, last)), floor_modern
+        origin = first.isoformat()  # a day can have several covered parts
+        for day in times.each_day(first, last):
+            part = days.within_day(day, (first, last))
+            source_days.append(SourceDay(RESTORED, day, (), part, *floors, origin=origin))
+    return source_days

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
+from pydantic import BaseModel
 
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares.classes import LETTER_FLUX
-from flarepipe.flares.days import DAY, LOCK
+from flarepipe.flares.days import DAY, LOCK, Span
 from flarepipe.flares.replies import text_frame
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
@@ -31,12 +32,23 @@ _LARGEST_FLUX = 1e-2  # X100
 _SHORTEST_CALM = timedelta(hours=20)
 
 
+class FluxSummary(BaseModel):
+    """What the flux shows about a stretch of time."""
+
+    measured: list[Span] = []
+    outages: list[Span] = []
+    #: Most of a day or more in which the flux was measured and under C1.0.
+    calm: list[Span] = []
+    #: The time and the flux of each clear flare.
+    peaks: list[tuple[datetime, float]] = []
+
+
 def fetch_xrays(store: Store, settings: Settings) -> None:
     """Store the last day, and the last week if the day does not join what is stored."""
     flux = _request(settings, "xrays-1-day")
     first = flux["time"][0]
     if table(store).read(first - LONGEST_DROPOUT, first).is_empty():
-        with suppress(SourceError):  # the longer file is a bonus
+        with suppress(SourceError):  # the day alone is still worth storing
             flux = pl.concat([_request(settings, "xrays-7-day"), flux])
     with store.lock(LOCK):
         table(store).merge(flux, _latest_values)
@@ -79,18 +91,15 @@ def to_minutes(reply: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     return minutes.upsample("time", every="1m") if minutes.height else minutes
 
 
-def summarise_month(store: Store, month: str) -> dict[str, list]:
-    """What a month's flux shows, with times as text.
-
-    ``measured``, ``outages`` and ``calm`` (measured, and under C1.0) hold a start and an end;
-    ``peaks`` hold the time and the flux of each clear flare.
-    """
+def summarise_month(store: Store, month: str) -> FluxSummary:
     start, end = times.month_bounds(month)
     minutes = table(store).read(start - DAY, end + DAY)
     time, flux = pl.col("time"), pl.col("flux")
 
-    def runs(rows: pl.DataFrame, wanted: pl.Expr, step: timedelta, least: timedelta) -> list:
-        run = ((time.diff() > step) | (wanted != wanted.shift())).fill_null(True).cum_sum()
+    def runs(rows: pl.DataFrame, wanted: pl.Expr, least: timedelta) -> list[Span]:
+        """The spans, longer than ``least``, in which every row is wanted."""
+        jumped = time.diff() > LONGEST_DROPOUT
+        run = (jumped | (wanted != wanted.shift())).fill_null(True).cum_sum()
         spans = (
             rows.with_columns(run=run)
             .filter(wanted)
@@ -99,7 +108,7 @@ def summarise_month(store: Store, month: str) -> dict[str, list]:
             .filter(pl.col("last") - pl.col("first") > least)
         )
         cut = ((max(first, start), min(last, end)) for _, first, last in spans.rows())
-        return [[first.isoformat(), last.isoformat()] for first, last in cut if first < last]
+        return [(first, last) for first, last in cut if first < last]
 
     measured = minutes.drop_nulls()
     # Two minutes in a row, so that one wild value is no flare.
@@ -112,9 +121,9 @@ def summarise_month(store: Store, month: str) -> dict[str, list]:
         held >= 2 * background,
         held - background >= LETTER_FLUX["C"],
     )
-    return {
-        "measured": runs(measured, flux > 0, LONGEST_DROPOUT, _MINUTE),
-        "outages": runs(minutes, flux.is_null(), LONGEST_DROPOUT, LONGEST_DROPOUT),
-        "calm": runs(measured, flux < LETTER_FLUX["C"], LONGEST_DROPOUT, _SHORTEST_CALM),
-        "peaks": [[when.isoformat(), value] for when, value in peaks.rows()],
-    }
+    return FluxSummary(
+        measured=runs(measured, flux > 0, _MINUTE),
+        outages=runs(minutes, flux.is_null(), LONGEST_DROPOUT),
+        calm=runs(measured, flux < LETTER_FLUX["C"], _SHORTEST_CALM),
+        peaks=peaks.rows(),
+    )

@@ -17,7 +17,7 @@ _REPORT_SUFFIX = "events.txt"
 
 
 def archived_sun(folder: Path) -> Sun:
-    """The period is that of the definitive records, in whole days."""
+    """The Sun of an archive, for the whole days that its definitive records span."""
     sharp, lists = sorted(folder.glob("sharp/*.parquet")), sorted(folder.glob("flares/*.csv"))
     if not sharp or not lists:
         raise InputError(f"{folder} is no archive: it needs sharp/*.parquet and flares/*.csv.")
@@ -41,7 +41,7 @@ def archived_sun(folder: Path) -> Sun:
 
 
 def _records(frames: list[pl.DataFrame], *, quality: int) -> pl.DataFrame:
-    """JSOC never leaves QUALITY out, so files without it get that of a sound record."""
+    """The frames as records. JSOC always gives a QUALITY, so ``quality`` fills in for none."""
     records = pl.concat(conform(to_records(frame), SCHEMA) for frame in frames)
     return records.with_columns(pl.col("quality").fill_null(quality)).sort("time", "harpnum")
 

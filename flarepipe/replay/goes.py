@@ -21,7 +21,7 @@ _LONGEST_RISE = timedelta(hours=18)
 
 
 def xray_flux(sun: Sun, flares: pl.DataFrame, start: datetime, now: datetime) -> str:
-    """Each flare rises to its class at its peak, and has fallen to half by its end."""
+    """The JSON reply. Each flare rises to its class at its peak, and has halved by its end."""
     first = max(start, sun.start).replace(second=0, microsecond=0)
     minutes = pl.datetime_range(first, now - _DELAY, "1m", eager=True).alias("time")
     clock, flux = minutes.dt.epoch("s").to_numpy(), np.full(len(minutes), _BACKGROUND_FLUX)

@@ -19,7 +19,7 @@ from flarepipe.sharp.fetched import Entry, FetchedDays
 from flarepipe.sharp.keywords import POSITIONS, to_records
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
 from flarepipe.sources.jsoc import Jsoc, RefusedError
-from flarepipe.sources.outcomes import record_outcome
+from flarepipe.sources.outcomes import recording_outcome
 from flarepipe.store import Store
 from flarepipe.tai import utc_to_tai
 
@@ -91,13 +91,12 @@ def fetch_recent(store: Store, settings: Settings, start: datetime, end: datetim
     return _fetch(store, settings, _FEEDS["nrt"], [day for day in recent if day >= first])
 
 
-def reopen_empty_days(store: Store, feeds: Sequence[str]) -> None:
+def reopen_empty_days(store: Store, *, only_nrt: bool = False) -> None:
     """Have recent days without records asked for again: a clock that is ahead settles them."""
     today = times.now().date()
-    for feed in *_FEEDS.values(), _LORENTZ:
-        if feed.name in feeds:
-            since = today - feed.final_after - CATCH_UP
-            FetchedDays(store, feed.name).reopen(since, today, feed.revised_for)
+    for feed in [_FEEDS["nrt"]] if only_nrt else [*_FEEDS.values(), _LORENTZ]:
+        since = today - feed.final_after - CATCH_UP
+        FetchedDays(store, feed.name).reopen(since, today, feed.revised_for)
 
 
 def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
@@ -116,11 +115,11 @@ def _days(start: datetime, end: datetime) -> list[date]:
 def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> Fetched:
     # Newest first: forecasts need those days most, and they show how far JSOC has published.
     by_month = (sorted(group) for _, group in groupby(reversed(days), lambda day: day.month))
-    months = [wanted for month in by_month if (wanted := _open_days(store, feed, month))]
+    months = [wanted for month in by_month if (wanted := _due_days(store, feed, month))]
     total = Fetched()
     if not months:
         return total
-    with _recording(store, f"JSOC {feed.name}"), ThreadPoolExecutor(1) as parser:
+    with recording_outcome(store, f"JSOC {feed.name}"), ThreadPoolExecutor(1) as parser:
         jsoc = Jsoc(settings, feed.jsoc_series, feed.keywords, lambda: _turn(store))
         jsoc.check_series()
         download = _Download(jsoc, parser)
@@ -132,7 +131,7 @@ def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> F
     return total
 
 
-def _open_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
+def _due_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
     """Days that are not settled, or whose records are gone, as with a damaged file deleted."""
     entries = FetchedDays(store, feed.name).read(days)
     settled = {day: entry["records"] for day, entry in entries.items() if entry["settled"]}
@@ -156,18 +155,8 @@ def _count_by_day(feed: _Feed, records: pl.DataFrame) -> Counter[date]:
 
 
 @contextmanager
-def _recording(store: Store, service: str) -> Iterator[None]:
-    try:
-        yield
-    except SourceError as error:
-        record_outcome(store, service, str(error))
-        raise
-    record_outcome(store, service, None)
-
-
-@contextmanager
 def _turn(store: Store) -> Iterator[None]:
-    """The one connection to JSOC that all users of the store share."""
+    """Wait for the one connection to JSOC that all users of the store share."""
     with ExitStack() as stack:
         # Waiting inside a second lock keeps a busy backfill from jumping the queue.
         with store.lock("jsoc-queue"):
@@ -236,8 +225,10 @@ def _keep(store: Store, feed: _Feed, frames: list[pl.DataFrame], days: list[date
     today, newest = times.now().date(), newest_time(store, feed.series) or FIRST_DAY
 
     def entry(day: date) -> Entry:
-        overtaken = published[day] > 0 and newest.date() > day + feed.revised_for
-        return Entry(records=published[day], settled=overtaken or today > day + feed.final_after)
+        past_revision = published[day] > 0 and newest.date() > day + feed.revised_for
+        return Entry(
+            records=published[day], settled=past_revision or today > day + feed.final_after
+        )
 
     FetchedDays(store, feed.name).record({day: entry(day) for day in days})
     return Fetched(len(days), records.height, changed)

@@ -99,6 +99,7 @@ def _table(store: Store, series: Series) -> MonthlyTable:
 def _new_or_changed(
     stored: pl.DataFrame, rows: pl.DataFrame, erase: bool, tentative: Collection[str]
 ) -> pl.DataFrame:
+    """The rows that the stored month lacks or has otherwise, with all columns filled in."""
     distinct = rows.unique(KEY, keep="last")
     if erase or distinct.height == rows.height:
         rows = distinct

@@ -63,7 +63,7 @@ def clock_lead(headers: Message) -> timedelta | None:
 
 
 def _ask(timeout_seconds: float, url: str) -> timedelta | None:
-    """The body is left unread, and an error page tells the time as well as any other."""
+    """Our clock's lead over a service's, from the headers of any reply, even an error page."""
     try:
         with urlopen(url, timeout=timeout_seconds) as reply:
             return clock_lead(reply.headers)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from polars.exceptions import PolarsError
 from safetensors import SafetensorError
 
 from flarepipe.errors import DamagedFileError, StoreError
@@ -18,6 +19,7 @@ from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
+_PARSE_ERRORS = ValueError, OSError, RecursionError, pa.ArrowException, SafetensorError, PolarsError
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Folder:
                 return None
         try:
             return parse(data)
-        except (ValueError, OSError, RecursionError, pa.ArrowException, SafetensorError) as error:
+        except _PARSE_ERRORS as error:
             cause = str(error).partition("\n")[0]
             raise DamagedFileError(self.fault(name, f"is damaged ({cause})")) from error
 

@@ -48,7 +48,7 @@ def read_arrays(
 
 
 def _map_arrays(path: Path, folder: Path) -> dict[str, np.ndarray]:
-    """Unpacked and memory-mapped, since numpy would read each array of an archive whole."""
+    """The arrays by role, unpacked and memory-mapped, since numpy would read each one whole."""
     arrays: dict[str, np.ndarray] = {}
     try:
         with zipfile.ZipFile(path) as archive:

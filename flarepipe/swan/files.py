@@ -60,7 +60,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _members(path: Path, skipped: Counter[str]) -> Iterator[tuple[str, bytes]]:
-    """Members are read in memory, and never unpacked."""
+    """The path and the content of each instance in a tar file, read in memory."""
     with tarfile.open(path) as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # tarfile keeps every header

@@ -68,7 +68,7 @@ def import_instances(
 
 
 def _without_copies(batches: Iterable[Batch], skipped: Counter[str]) -> Iterator[Batch]:
-    """An oversampled class would otherwise be on both sides of every split."""
+    """Each instance once, or an oversampled class would be on both sides of every split."""
     seen: set[int] = set()
     for batch in batches:
         fresh = []
@@ -139,9 +139,8 @@ def _stage(batches: Iterable[Batch], staged: Folder, name: str) -> tuple[DataShe
         year: _totals(tally.filter(kept=True, year=year), "label")
         for year in _totals(tally.filter(kept=True), "year")
     }
-    sheet.fingerprint = hashlib.sha256(f"{spec.model_dump_json()}{content}".encode()).hexdigest()[
-        :16
-    ]
+    described = f"{spec.model_dump_json()}{content}"
+    sheet.fingerprint = hashlib.sha256(described.encode()).hexdigest()[:16]
     return sheet, _notes(sheet, tally)
 
 

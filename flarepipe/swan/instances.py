@@ -57,7 +57,7 @@ def read_instances(
 
 
 def _distinct(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Instance]:
-    """A second copy of an instance would land on both sides of a random split."""
+    """Each instance once, since a copy could land on the other side of a random split."""
     seen: dict[tuple[int, datetime], bytes] = {}
     for given in paths:
         found = False
@@ -83,7 +83,7 @@ def _distinct(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Instance
 
 
 def parse_instance(name: InstanceName, content: bytes) -> Instance:
-    """Rows go to the step of their timestamp, which must lie within the times in the name."""
+    """Read one file. Each row goes to the step of its timestamp, among the times in the name."""
     if name.end - name.start != (STEPS - 1) * _SLOT:
         raise InputError(f"the times in its name do not span {STEPS} steps of 12 minutes.")
     lines = content.decode("utf-8-sig", errors="replace").splitlines()

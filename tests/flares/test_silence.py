@@ -167,7 +167,7 @@ def test_recorded_flux(archive, store, sun, fetch, name, now, peaks):
     body = gzip.decompress((archive / f"replies/swpc/xrays-1-day_{name}.json.gz").read_bytes())
     fetch(sun, as_utc(now), as_utc(now) - DAY, xrays=body)
     shown = xrays.summarise_month(store, now[:7])
-    assert (len(shown["measured"]), len(shown["peaks"]), shown["outages"]) == (1, peaks, [])
+    assert (len(shown.measured), len(shown.peaks), shown.outages) == (1, peaks, [])
 
 
 def test_the_recorded_feed_gives_swpcs_own_list(archive, sun, fetch):

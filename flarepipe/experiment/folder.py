@@ -37,7 +37,9 @@ def fit_name(method: str, task: Task, split: Split, seed: int, train_share: floa
     return f"{split}-{seed}-{task}-{train_share:.0%}-{method}.json".replace("%", "")
 
 
-class Ledger:
+class RunFolder:
+    """The folder given as ``--out``."""
+
     def __init__(self, out: Path) -> None:
         backend = LocalBackend(str(out))
         self.folder = Folder(backend, "", lambda: None)
