@@ -46,7 +46,7 @@ _BUSY_FLARES_PER_DAY = 5
 _SHORTEST_SILENCE_DAYS = 0.75
 # A list without B flares is silent through many days on which a full one is not.
 _SLOWER_WITHOUT_B = 8
-# A listed flare this near accounts for a peak. SWPC leaves out some C flares that are close to
+# A listed flare this near explains a peak. SWPC leaves out some C flares that are close to
 # another flare, but no large one.
 _NEAR_SMALL, _NEAR_LARGE = timedelta(hours=3), timedelta(hours=1)
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,8 @@ def test_a_lead_time_moves_the_prediction_window():
 
 def test_hours_that_the_catalogue_lacks_are_unknown():
     assert label([], covered=[(-9, 13, 0.0), (14, 99, 0.0)]) == ("Q", 0, None, None)
+    assert label([], covered=[(0, 12, 0.0)]) == ("Q", 0, None, None)
+    assert label([], covered=[(0.01, 99, 0.0)]) == (None,) * 4
     assert label([], covered=[]) == (None,) * 4
     assert label([], covered=[(-9, 5, 0.0), (5, 99, 1e-6)]) == ("Q", 0, "Q", 0)
 
@@ -64,6 +67,16 @@ def test_a_list_of_m_and_x_flares_cannot_tell_c_from_q(floor):
 
 def test_a_window_that_reaches_into_a_poorly_attributed_month_is_unknown():
     assert label([], at=-12, untrusted=["2024-03-01"]) == ("Q", 0, None, None)
+    assert label([], at=-1, untrusted=["2024-02-01"]) == (None,) * 4
+    assert label([], at=0, untrusted=["2024-02-01"]) == ("Q", 0, "Q", 0)
+
+
+@pytest.mark.parametrize(("harpnum", "expected"), [(1, "M"), (2, "Q")])
+def test_a_flare_without_a_number_labels_the_harp_that_it_was_matched_to(harpnum, expected):
+    found = catalogue([(1, 1e-5, None)])
+    found = replace(found, flares=found.flares.with_columns(harpnum_definitive=1))
+    rows = pl.DataFrame({"harpnum": harpnum, "label_ars": [[13600]], "obs_end": hours(0)})
+    assert label_columns(rows, found, DatasetSpec())["label_12h"].item() == expected
 
 
 def test_a_harp_whose_regions_are_not_recorded_is_unknown_and_one_without_any_is_quiet():
@@ -71,10 +84,12 @@ def test_a_harp_whose_regions_are_not_recorded_is_unknown_and_one_without_any_is
     assert label([(1, 1e-5, 13600)], numbers=[])[0] == "Q"
 
 
-def test_a_patch_is_labelled_through_the_number_that_it_gains_soon_after():
-    records = pl.concat([patch(1, -100, 37, numbers=()), patch(1, 38, 60)])
-    rows = records.filter(pl.col("time").is_in(records["time"].gather([0, 500]).implode()))
-    assert eventual_numbers(rows, records, "time").to_list() == [[], [13600]]
+@pytest.mark.parametrize(("hour", "expected"), [(-34.2, []), (-34, [13600]), (70, [13601])])
+def test_a_patch_is_labelled_through_the_number_that_it_gains_within_three_days(hour, expected):
+    numbered = patch(1, 38, 60), patch(1, 61, 80, numbers=(13601,))
+    records = pl.concat([patch(1, -100, 37, numbers=()), *numbered])
+    rows = records.filter(pl.col("time") <= hours(hour)).tail(1)
+    assert eventual_numbers(rows, records, "time").to_list() == [expected]
 
 
 @pytest.mark.parametrize(

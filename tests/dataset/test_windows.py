@@ -7,7 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.dataset.windows import count_records, cut_windows, describe_patches, good_records
+from flarepipe.dataset.windows import (
+    BEYOND_LIMB,
+    count_records,
+    cut_windows,
+    describe_patches,
+    good_records,
+)
 from tests.making import T0, hours, patch
 
 SPEC = DatasetSpec(parameters=("TOTPOT", "MEANSHR"))
@@ -62,6 +68,20 @@ def test_nothing_after_obs_end_changes_a_window(seed, what):
         cut_windows(altered, rows, SPEC), cut_windows(records, rows, SPEC)
     )
     assert describe_patches(rows, altered, SPEC).equals(describe_patches(rows, records, SPEC))
+
+
+@pytest.mark.parametrize(("seconds", "inside"), [(-43200, 0), (-43199, 1), (0, 1), (1, 0)])
+def test_a_window_has_the_records_after_its_start_and_up_to_its_end(seconds, inside):
+    record = patch(1, 0, 0).with_columns(time=T0 + timedelta(seconds=seconds))
+    rows = requests(0).head(1)
+    assert count_records(record, rows, SPEC).tolist() == [inside]
+    described = describe_patches(rows, record, SPEC)
+    assert (described["noaa_ars"].count(), described["longitude"].count()) == (inside, inside)
+
+
+def test_beyond_the_limb_means_over_70_degrees_east_or_west():
+    patches = pl.DataFrame({"longitude": [-70.1, -70, None, 70, 70.1]})
+    assert patches.filter(BEYOND_LIMB)["longitude"].to_list() == [-70.1, 70.1]
 
 
 @pytest.mark.parametrize(
