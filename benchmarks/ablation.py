@@ -9,16 +9,16 @@ import torch
 from benchmarks.archive import argument_parser, import_archive
 from benchmarks.measuring import print_markdown
 from flarepipe import scores
-from flarepipe.backtest.report import interval
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.splits import region_groups
+from flarepipe.inputs.examples import load_examples
 from flarepipe.model.configurations import CONFIGURATIONS, SERVICE
 from flarepipe.network.loop import one_thread
 from flarepipe.network.ordered import CLASSES
 from flarepipe.times import as_utc
-from flarepipe.training.examples import load_examples
 from flarepipe.training.fitting import RegionFitter
+from flarepipe.verification.report import interval
 
 FOLDS, EPOCHS = 4, 3
 

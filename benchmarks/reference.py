@@ -11,18 +11,18 @@ import torch
 from benchmarks.archive import argument_parser, import_archive
 from benchmarks.measuring import print_markdown
 from flarepipe import load_dataset, scores
-from flarepipe.backtest import report
-from flarepipe.backtest.hindcast import backtest
-from flarepipe.backtest.swpc import add_swpc, read_swpc_forecasts
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.frames import epoch_seconds
-from flarepipe.model.history import region_history
+from flarepipe.inputs.history import region_history
 from flarepipe.model.predictor import Predictor
 from flarepipe.settings import Settings
 from flarepipe.times import as_utc
 from flarepipe.training.train import train
+from flarepipe.verification import report
+from flarepipe.verification.hindcast import backtest
+from flarepipe.verification.swpc import add_swpc, read_swpc_forecasts
 
 SCALE = "as-reported"
 

@@ -89,9 +89,9 @@ def backtest(home, start, singly):
     """A year of daily forecasts; the one by one timing also checks that the numbers agree."""
     from polars.testing import assert_frame_equal
 
-    from flarepipe.backtest.hindcast import hindcast
     from flarepipe.forecast.issue import compute_forecast
     from flarepipe.model.registry import serving_card
+    from flarepipe.verification.hindcast import hindcast
 
     store, days = Store(home), [start + day * DAY for day in range(365)]
     card, found = serving_card(store, "modern"), []

@@ -3,8 +3,9 @@
 import polars as pl
 
 from flarepipe import times
-from flarepipe.forecast.schema import Status
 from flarepipe.forecast.table import reasons
+from flarepipe.inputs.status import Status
+from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
 
 
@@ -17,11 +18,11 @@ def forecast_problems(forecast: pl.DataFrame) -> list[str]:
 
 
 def flare_alerts(forecast: pl.DataFrame, settings: Settings) -> list[str]:
-    """The full-disk probabilities, over the longest horizon, that reach their set levels.
+    """The full-disk probabilities, over the day ahead, that reach their set levels.
 
     There are none once its period has ended.
     """
-    row = _disk(forecast).sort("horizon_hours").row(-1, named=True)
+    row = _disk(headline_rows(forecast)).row(0, named=True)
     if row["valid_end"] <= times.now():
         return []
     levels = ("M", row["p_m"], settings.alert_p_m), ("X", row["p_x"], settings.alert_p_x)

@@ -31,5 +31,25 @@ ALL_PARAMETERS = (*SHARP_PARAMETERS, *LORENTZ_PARAMETERS)
 
 #: What JSOC puts in every row, with status 0, for a keyword that the series lacks.
 NO_SUCH_KEYWORD = "Invalid KeyLink"
+#: In the order in which a forecast is explained: size first, since most others grow with it.
+GROUPS = {
+    "Size and flux": ("USFLUX", "AREA_ACR"),
+    "Flux at the neutral line": ("R_VALUE",),
+    "Electric currents": ("TOTUSJZ", "SAVNCPP", "MEANJZD"),
+    "Helicity and twist": ("TOTUSJH", "ABSNJZH", "MEANJZH", "MEANALP"),
+    "Free energy": ("TOTPOT", "MEANPOT"),
+    "Shear and inclination": ("MEANSHR", "SHRGT45", "MEANGAM"),
+    "Field gradients": ("MEANGBT", "MEANGBZ", "MEANGBH"),
+    "Lorentz force": LORENTZ_PARAMETERS,
+}
+#: Those whose values an explanation keeps, with their meanings and JSOC's units.
+KEY_PARAMETERS = {
+    "USFLUX": ("Unsigned flux", "Mx"),
+    "R_VALUE": ("Flux at the neutral line", "log Mx"),
+    "TOTUSJH": ("Current helicity", "G²/m"),
+    "TOTPOT": ("Free energy", "erg/cm"),
+    "MEANSHR": ("Mean shear angle", "°"),
+}
+
 #: Unsigned flux in Mx. Weaker patches come and go all the time, and hardly ever flare.
 SIZEABLE_FLUX = 3e21

@@ -27,6 +27,16 @@ class Estimate:
     low: float | None
     high: float | None
 
+    @property
+    def has_interval(self) -> bool:
+        return self.low is not None
+
+    def text(self, digits: int = 2) -> str:
+        if self.value is None:
+            return "-"
+        interval = f" [{self.low:.{digits}f}, {self.high:.{digits}f}]" if self.has_interval else ""
+        return f"{self.value:.{digits + 1}f}{interval}"
+
 
 class Bootstrap:
     """Resamples whole blocks. Forecasts scored with the same instance are paired."""
@@ -38,11 +48,6 @@ class Bootstrap:
         if count >= MIN_BLOCKS:
             draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
         self._weights = np.vstack([np.ones(count), draws])
-
-    @classmethod
-    def by_time(cls, issue_times: pl.Series) -> "Bootstrap":
-        days = issue_times.dt.epoch("d").to_numpy()
-        return cls((days - days.min()) // BLOCK_DAYS if len(days) else days)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """The sum over the sample itself, then over each resample."""
@@ -63,6 +68,12 @@ class Bootstrap:
         table = table.reshape(self._count, count)
         for first in range(0, len(self._weights), _RESAMPLES_AT_ONCE):
             yield self._weights[first : first + _RESAMPLES_AT_ONCE] @ table
+
+
+def fortnights(rows: pl.DataFrame) -> np.ndarray:
+    """A block for each row, by its ``issue_time``."""
+    days = rows["issue_time"].dt.epoch("d").to_numpy()
+    return (days - days.min()) // BLOCK_DAYS
 
 
 def estimate(draws: np.ndarray, *, confidence: float = 0.95) -> Estimate:

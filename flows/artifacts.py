@@ -9,7 +9,7 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.model.card import Card
-from flarepipe.model.registry import Decision
+from flarepipe.model.service import Decision
 
 
 def markdown(key: str, text: str) -> None:

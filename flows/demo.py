@@ -7,7 +7,7 @@ from datetime import timedelta
 from flarepipe.alerts import forecast_problems
 from flarepipe.console import say
 from flarepipe.errors import NotEnoughDataError
-from flarepipe.forecast.schema import Status
+from flarepipe.inputs.status import Status
 from flarepipe.replay import Replay
 from flarepipe.replay.demo import DemoPlan
 from flarepipe.store import Store

@@ -12,11 +12,11 @@ from flarepipe import times
 from flarepipe.alerts import flare_alerts, forecast_problems
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.fetch import fetch_flares
-from flarepipe.forecast.inputs import RECORD_DAYS
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.issue import issue_time as checked_issue_time
-from flarepipe.forecast.schema import GAP
-from flarepipe.model.history import HISTORY_DAYS
+from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.gather import RECORD_DAYS
+from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.site import publish

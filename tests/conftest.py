@@ -26,15 +26,13 @@ os.environ.update(
     TELEMETRY_OFF, PREFECT_HOME=PREFECT_HOME.name, PREFECT_API_URL="http://127.0.0.1:0/api"
 )
 
-ARCHIVE = Path(
-    os.environ.get("FLAREPIPE_TEST_ARCHIVE", Path(__file__).parents[2] / "shared" / "data")
-)
+ARCHIVE = (folder := os.environ.get("FLAREPIPE_TEST_ARCHIVE")) and Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")
 def archive():
     """The folder of real records, which is not part of the repository."""
-    if not ARCHIVE.is_dir():
+    if not ARCHIVE:
         pytest.skip("no archive of real records: set FLAREPIPE_TEST_ARCHIVE")
     return ARCHIVE
 

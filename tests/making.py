@@ -2,7 +2,7 @@
 
 import csv
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -99,12 +99,16 @@ def long_sun():
 
 def quick_train(store, **options):
     """The model in service, with one network and few epochs."""
-    from flarepipe.model.configurations import SERVICE
     from flarepipe.training.train import train
 
+    return train(store, Settings(_env_file=None), options=quick_options(), **options)
+
+
+def quick_options():
+    from flarepipe.model.families.gcn_lstm import SERVICE
+
     network, loop = replace(SERVICE.network, members=1), replace(SERVICE.loop, epochs=3)
-    quick = replace(SERVICE, network=network, loop=loop, calibrated=False)
-    return train(store, Settings(_env_file=None), configuration=quick, **options)
+    return asdict(replace(SERVICE, network=network, loop=loop, calibrated=False))
 
 
 @cache

@@ -44,10 +44,10 @@ def backtest(
         raise InputError(f"--out would overwrite {swpc}.")
 
     from flarepipe import console
-    from flarepipe.backtest import hindcast, report
-    from flarepipe.backtest.swpc import add_swpc, read_swpc_forecasts
     from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
     from flarepipe.model import registry
+    from flarepipe.verification import hindcast, report
+    from flarepipe.verification.swpc import add_swpc, read_swpc_forecasts
 
     store, settings = open_store()
     official = read_swpc_forecasts(swpc) if swpc else None

@@ -9,7 +9,7 @@ from flarepipe.cli.common import open_store, time_option
 from flarepipe.errors import NotEnoughDataError, StoreError
 
 if TYPE_CHECKING:
-    from flarepipe.model.registry import Decision
+    from flarepipe.model.service import Decision
 
 app = typer.Typer()
 models = typer.Typer()
@@ -64,7 +64,12 @@ def train(
         bool, typer.Option("--promote", help="Put the model in service without the gate.")
     ] = False,
     dataset: Annotated[str, typer.Option(help="The dataset to train on.")] = "default",
-    configuration: Annotated[str, typer.Option(help="'service' or 'paper'.")] = "service",
+    family: Annotated[
+        str,
+        typer.Option(
+            "--family", "--configuration", help="service, paper, logistic or logistic_history."
+        ),
+    ] = "service",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     require_gpu: Annotated[
         bool, typer.Option("--require-gpu", help="Fail rather than train on the CPU.")
@@ -82,7 +87,7 @@ def train(
         until=until,
         promote=promote,
         dataset=dataset,
-        configuration=configuration,
+        family=family,
         seed=seed,
         require_gpu=require_gpu,
     )

@@ -11,8 +11,8 @@ from flarepipe.flares import days
 from flarepipe.flares.events import REPORT_SOURCE
 from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
 from flarepipe.forecast.archive import LIVE_ENDING, issued_files
-from flarepipe.forecast.patches import LISTED_FOR
-from flarepipe.forecast.schema import GAP, STALE_AFTER
+from flarepipe.inputs.delays import GAP, STALE_AFTER
+from flarepipe.inputs.patches import LISTED_FOR
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
@@ -91,7 +91,7 @@ def _missed_stored_records(
     stored = stored.filter(GOOD_QUALITY, pl.col("fetched_at").is_between("time", issued - SLACK))
     if stored.is_empty():
         return False
-    from flarepipe.forecast.inputs import gather
+    from flarepipe.inputs.gather import gather
     from flarepipe.model import registry
 
     card = registry.stored_card(store, model_id) or registry.bundled_card()

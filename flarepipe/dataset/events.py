@@ -29,6 +29,7 @@ class FlarePairs:
     """Each row of a table paired with each of its flares."""
 
     row: np.ndarray
+    flare: np.ndarray
     peak: np.ndarray
     flux: np.ndarray
 
@@ -61,7 +62,7 @@ def pair_flares(
     )
     count = last - first
     found = order[np.arange(count.sum()) + np.repeat(last - np.cumsum(count), count)]
-    return FlarePairs(np.repeat(row, count), peak[found], flares["flux"].to_numpy()[found])
+    return FlarePairs(np.repeat(row, count), found, peak[found], flares["flux"].to_numpy()[found])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Issued forecasts: a file per issue, written once."""
 
+import gzip
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +9,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import InputError
+from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.store import Store
 
@@ -58,12 +60,29 @@ def standing_forecast(store: Store, time: datetime, model_id: str) -> pl.DataFra
     return store.forecasts.read_frame(f"{times.file_stamp(time)}_{model_id}.parquet")
 
 
-def keep_forecast(store: Store, forecast: pl.DataFrame) -> pl.DataFrame:
+def keep_forecast(
+    store: Store, forecast: pl.DataFrame, explanation: Explanation | None = None
+) -> pl.DataFrame:
     """Store a forecast unless another run got there first, and return the one that stands."""
-    time, model_id, mode = forecast.select("issue_time", "model_id", "mode").row(0)
+    time, model_id = forecast.select("issue_time", "model_id").row(0)
     with store.lock("forecasts"):
         if (standing := standing_forecast(store, time, model_id)) is not None:
             return standing
-        name = f"{times.file_stamp(time)}_{mode if mode == 'live' else model_id}.parquet"
-        store.forecasts.write_frame(name, forecast)
+        if explanation:
+            packed = gzip.compress(explanation.model_dump_json().encode(), mtime=0)
+            store.explanations.write_bytes(f"{_stem(forecast)}.json.gz", packed)
+        store.forecasts.write_frame(f"{_stem(forecast)}.parquet", forecast)
     return forecast
+
+
+def read_explanation(store: Store, forecast: pl.DataFrame) -> Explanation | None:
+    """None if it is damaged, or the forecast is of store format 1, which kept none."""
+    return store.explanations.read_rebuildable(
+        f"{_stem(forecast)}.json.gz",
+        lambda packed: Explanation.model_validate_json(gzip.decompress(packed)),
+    )
+
+
+def _stem(forecast: pl.DataFrame) -> str:
+    time, model_id, mode = forecast.select("issue_time", "model_id", "mode").row(0)
+    return f"{times.file_stamp(time)}_{mode if mode == 'live' else model_id}"

@@ -1,6 +1,8 @@
 """Issuing one forecast from the store."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 import polars as pl
 
@@ -8,8 +10,10 @@ from flarepipe import times
 from flarepipe.console import notice
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.archive import keep_forecast, standing_forecast
-from flarepipe.forecast.inputs import gather
+from flarepipe.forecast.explaining import explain
+from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.rows import forecast_rows
+from flarepipe.inputs.gather import catalogue_for, gather
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import card_in_service, keep_in_store
@@ -21,9 +25,17 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 def compute_forecast(store: Store, card: Card, at: datetime) -> pl.DataFrame:
     """A model's forecast for one issue time, without storing it."""
-    inputs = gather(store, card.spec, [at])
-    prediction = Predictor.load(store, card).predict(inputs)
-    return forecast_rows(inputs, prediction, card, synthetic=store.synthetic, may_be_live=True)
+    return _compute(store, card, at)[0]
+
+
+def _compute(
+    store: Store, card: Card, at: datetime
+) -> tuple[pl.DataFrame, Callable[[], Explanation]]:
+    catalogue, predictor = catalogue_for(store, card.spec, at, at), Predictor.load(store, card)
+    inputs = gather(store, card.spec, [at], catalogue, card.delays)
+    prediction = predictor.predict(inputs)
+    rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, may_be_live=True)
+    return rows, partial(explain, predictor, inputs, catalogue)
 
 
 def issue_forecast(
@@ -43,7 +55,7 @@ def issue_forecast(
             "`flarepipe backtest` recomputes a past one."
         )
         return standing
-    forecast = compute_forecast(store, card, at)
+    forecast, explanation = _compute(store, card, at)
     if forecast["p_m"].is_null().all() and not (publish_gaps and forecast["mode"][0] == "live"):
         raise NotEnoughDataError(
             f"{store.home} has too few SHARP records and flares to forecast {at:%Y-%m-%d %H:%M} "
@@ -51,7 +63,12 @@ def issue_forecast(
             "`flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
         )
     keep_in_store(store, card)
-    return keep_forecast(store, forecast)
+    try:
+        explained = explanation()
+    except Exception as error:  # the forecast matters more than its explanation
+        notice(f"Warning: the forecast could not be explained ({type(error).__name__}: {error}).")
+        explained = None
+    return keep_forecast(store, forecast, explained)
 
 
 def issue_time(at: datetime | None) -> datetime:

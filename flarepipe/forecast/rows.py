@@ -1,15 +1,17 @@
 """Turning inputs and probabilities into rows of the forecast schema."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from flarepipe import times
-from flarepipe.forecast.inputs import Inputs
-from flarepipe.forecast.schema import PROBABILITIES, SCHEMA, Status
+from flarepipe.forecast.schema import PROBABILITIES, SCHEMA
+from flarepipe.inputs.gather import Inputs
+from flarepipe.inputs.status import Status
 from flarepipe.model.card import Card
+from flarepipe.model.family import Probabilities
 from flarepipe.model.predictor import Prediction
 from flarepipe.parameters import SIZEABLE_FLUX
 from flarepipe.sharp.records import NUMBERED
@@ -32,27 +34,15 @@ def forecast_rows(
 
     Each prediction ``beside`` the model's adds the columns ``<name>_p_c`` and so on.
     """
-    rows = pl.concat([_disk_rows(inputs), _region_rows(inputs, card)], how="diagonal_relaxed")
     predictions = {"": prediction} | {f"{name}_": p for name, p in (beside or {}).items()}
-    values = {prefix: np.concatenate([p.disk, p.regions]) for prefix, p in predictions.items()}
-    extra = [f"{prefix}{name}" for prefix in values if prefix for name in PROBABILITIES]
-    rows = rows.with_columns(risk=pl.Series(values[""][:, -1, 1]).fill_nan(None))
-    rows = pl.concat(
-        rows.with_columns(
-            (
-                pl.Series(prefix + name, table[:, horizon, column], pl.Float64).fill_nan(None)
-                for prefix, table in values.items()
-                for column, name in enumerate(PROBABILITIES)
-            ),
-            horizon_hours=hours,
-            valid_end=pl.col("issue_time") + timedelta(hours=hours),
-        )
-        for horizon, hours in enumerate(card.spec.horizons_hours)
-    )
+    disk = _by_period(_disk_rows(inputs), {name: p.disk for name, p in predictions.items()})
+    regions = _region_rows(inputs, card)
+    regions = _by_period(regions, {name: p.regions for name, p in predictions.items()})
+    rows = pl.concat([*disk, *regions], how="diagonal_relaxed")
+    extra = [f"{prefix}{name}" for prefix in predictions if prefix for name in PROBABILITIES]
     issued = pl.col("issue_time")
-    reach = timedelta(hours=card.spec.horizons_hours[-1])
     mode = (
-        pl.when(issued < card.train_end, issued + reach > card.train_start)
+        pl.when(issued < card.train_end, issued + card.reach > card.train_start)
         .then(pl.lit("in_sample"))
         .when((issued >= times.now() - LIVE_WITHIN) & may_be_live)
         .then(pl.lit("live"))
@@ -60,7 +50,6 @@ def forecast_rows(
     )
     magnetic = pl.coalesce("fallback", pl.when("doubtful").then(pl.lit(Status.REJECTED.value)))
     rows = rows.with_columns(
-        valid_start=issued,
         status=pl.concat_str(magnetic, "history", separator="+", ignore_nulls=True).replace(
             "", Status.OK.value
         ),
@@ -80,9 +69,26 @@ def forecast_rows(
     return rows.select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), *extra)
 
 
+def _by_period(rows: pl.DataFrame, found: Mapping[str, Probabilities]) -> Iterator[pl.DataFrame]:
+    """The rows once for each of our periods, with each prefix's probabilities."""
+    for period in found[""].periods:
+        yield rows.with_columns(
+            (
+                pl.Series(f"{prefix}p_{letter}", p.of(period, letter), pl.Float64).fill_nan(None)
+                for prefix, p in found.items()
+                if period in p.periods
+                for letter in "cmx"
+            ),
+            risk=pl.Series(found[""].headline("m")).fill_nan(None),
+            horizon_hours=period.end_hours,
+            valid_start=pl.col("issue_time") + period.start,
+            valid_end=pl.col("issue_time") + period.end,
+        )
+
+
 def _disk_rows(inputs: Inputs) -> pl.DataFrame:
     history = (
-        pl.when(pl.Series(np.isnan(inputs.sun_history[:, 0])))
+        pl.when(~pl.col("has_history"))
         .then(pl.lit(Status.NO_FLARE_HISTORY.value))
         .when(~pl.col("full_history"))
         .then(pl.lit(Status.SHORT_FLARE_HISTORY.value))
@@ -101,9 +107,7 @@ def _disk_rows(inputs: Inputs) -> pl.DataFrame:
 
 def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
     # The network is trained for patches without a number, so those are no fallback.
-    lacks_history = pl.Series(np.isnan(inputs.region_history[:, 0])) & (
-        NUMBERED | pl.col("fallback").is_not_null()
-    )
+    lacks_history = ~pl.col("has_history") & (NUMBERED | pl.col("fallback").is_not_null())
     last = np.zeros((inputs.regions.height, len(card.spec.parameters)), np.float32)
     last[inputs.has_window] = inputs.windows[:, :, -1]
     cautions = [

@@ -1,16 +1,8 @@
-"""The columns of a forecast, and the words of its ``status``."""
-
-from datetime import timedelta
-from enum import StrEnum
+"""The columns of a forecast."""
 
 import polars as pl
 
 from flarepipe.frames import UTC_TIME
-
-#: A forecast uses only what was observed at least this long before its issue time.
-GAP = timedelta(hours=2)
-#: A patch whose newest record is older than this, at the issue time, is stale.
-STALE_AFTER = timedelta(hours=6)
 
 PROBABILITIES = ["p_c", "p_m", "p_x"]
 SCHEMA = pl.Schema(
@@ -35,18 +27,3 @@ SCHEMA = pl.Schema(
         "synthetic": pl.Boolean(),
     }
 )
-
-
-class Status(StrEnum):
-    """A row's status is ``ok``, or one or two of the others joined by ``+``."""
-
-    OK = "ok"
-    LIMB = "beyond_70_degrees"
-    TOO_FEW_RECORDS = "too_few_records"
-    MISSING_PARAMETERS = "missing_parameters"
-    REJECTED = "rejected_values"
-    STALE = "stale"
-    NO_SHARP_DATA = "no_sharp_data"
-    NO_REGIONS = "no_regions"
-    NO_FLARE_HISTORY = "no_flare_history"
-    SHORT_FLARE_HISTORY = "short_flare_history"

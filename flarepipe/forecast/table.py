@@ -6,7 +6,9 @@ import polars as pl
 
 from flarepipe import console
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
-from flarepipe.forecast.schema import PROBABILITIES, STALE_AFTER, Status
+from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.inputs.delays import STALE_AFTER
+from flarepipe.inputs.status import Status
 
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",

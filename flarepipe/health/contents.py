@@ -30,7 +30,7 @@ def _files(health: Health, store: Store, settings: Settings) -> None:
         top, _, below = folder.key.partition("/")
         known = kinds_in(folder.key) and not (top == store.models.key and below in copies)
         # Forecasts have checks of their own, and no glob reaches into the state.
-        if top == store.forecasts.key or (top == "state" and not known):
+        if top in (store.forecasts.key, store.explanations.key) or (top == "state" and not known):
             continue
         if below and not known:
             health.warnings += [_stray(folder, "")] * (top != store.site.key)
@@ -58,10 +58,16 @@ def _damage(folder: Folder, names: list[str]) -> Iterator[tuple[str, str]]:
                 folder.read(name, json.loads)
             elif name.endswith(".safetensors"):
                 folder.read(name, safetensors.deserialize)
+            elif name.endswith(".html") and not folder.read(name, _is_whole_page):
+                yield name, folder.fault(name, "is cut short")
             elif name in endings and endings[name] != b"PAR1":
                 folder.read_table(name)
         except DamagedFileError as error:
             yield name, str(error)
+
+
+def _is_whole_page(data: bytes) -> bool:
+    return data.rstrip().endswith(b"</html>")
 
 
 def _service_record(health: Health, store: Store, settings: Settings) -> None:

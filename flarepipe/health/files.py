@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from flarepipe.alerts import forecast_problems
-from flarepipe.forecast.archive import issued_files, latest_forecast, read_forecasts, stray_files
+from flarepipe.forecast.archive import latest_forecast, read_forecasts, stray_files
+from flarepipe.forecast.published import published_time
 from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
 from flarepipe.model.registry import card_in_service, check_weights
@@ -40,17 +41,12 @@ def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
 
 
 def _site(health: Health, store: Store) -> None:
-    # The page is written last, so files for programs that are there are as new as it is.
-    page = store.site.read("index.html", bytes)
-    current = (t for t in issued_files(store).values() if health.checked_at - t <= OVERDUE_AFTER)
-    lacking = ", ".join(sorted(_SITE_FILES - store.site.files().keys()))
-    if page is None or lacking:
+    published = published_time(store)
+    if lacking := ", ".join(sorted(_SITE_FILES - store.site.files().keys())):
         health.problems.append(
             f"{store.site.location()} lacks files ({lacking}). Run `flarepipe publish`."
         )
-    elif not page.rstrip().endswith(b"</html>"):
-        health.problems.append(store.site.fault("index.html", "is cut short"))
-    elif not any(f"{time:%F %H:%M} UTC</title>".encode() in page for time in current):
+    elif published and health.checked_at - published > OVERDUE_AFTER:
         health.problems.append("The page shows an expired forecast. Run `flarepipe publish`.")
 
 

@@ -11,7 +11,7 @@ from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.refresh import catalogue_ledger
 from flarepipe.health.report import OVERDUE_AFTER, Health, Labels
-from flarepipe.model.history import HISTORY_DAYS
+from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
-from flarepipe.forecast.inputs import Inputs, gather
-from flarepipe.forecast.schema import Status
-from flarepipe.health.report import OVERDUE_AFTER, Health, Service
+from flarepipe.health.report import OVERDUE_AFTER, Health, ServiceState
+from flarepipe.inputs.gather import Inputs, gather
+from flarepipe.inputs.status import Status
 from flarepipe.model.registry import card_in_service
 from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
@@ -27,7 +27,9 @@ _LIVE_SERVICE, _DEFINITIVE_SERVICE = "JSOC nrt", "JSOC definitive"
 def _services(health: Health, store: Store, settings: Settings) -> None:
     for name, service in sorted(read_health(store).items()):
         error = service.message if service.failing else None
-        health.services[name] = Service(last_success=health.age(service.last_success), error=error)
+        health.services[name] = ServiceState(
+            last_success=health.age(service.last_success), error=error
+        )
         if error and name != _LIVE_SERVICE:
             health.warnings.append(error)
         answered = service.last_success or health.checked_at

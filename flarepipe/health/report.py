@@ -21,7 +21,7 @@ class Age(BaseModel):
         return f"{self.newest:%F %H:%M} UTC, {self.age_hours:,.1f} h ago" if self.newest else "none"
 
 
-class Service(BaseModel):
+class ServiceState(BaseModel):
     last_success: Age
     #: Why the latest attempt failed; None if it succeeded.
     error: str | None
@@ -55,7 +55,7 @@ class Health(BaseModel):
     warnings: list[str] = []
     live_feed: Feed | None = None
     data: dict[str, Age] = {}
-    services: dict[str, Service] = {}
+    services: dict[str, ServiceState] = {}
     labels: Labels | None = None
     model: Model | None = None
     last_forecast: Forecast | None = None

@@ -3,13 +3,15 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.forecast.schema import GAP
+from flarepipe.inputs.delays import GAP, Delays
+from flarepipe.model import format1
 from flarepipe.model.scaling import Scaling
+from flarepipe.periods import Period
 
-#: Horizons × (C, M, X).
+#: Periods × (C, M, X).
 PerTarget = list[list[float]]
 _LONGEST_LIVE_WINDOW_HOURS = 60
 
@@ -33,13 +35,33 @@ class HeldBackScore(BaseModel):
     logistic: float | None
 
 
-class Card(BaseModel):
-    id: str
-    created: datetime
+class Design(BaseModel):
+    """All that is fixed before a model is fitted, and that gives its weights their meaning."""
+
+    family: str
+    #: The family's own options.
     configuration: dict[str, Any]
     spec: DatasetSpec
+    #: By scope, ``region`` or ``full_disk``.
+    periods: dict[str, list[Period]]
+    #: The names of the features that it reads, in order.
+    region_features: list[str]
+    sun_features: list[str]
+    delays: Delays
+    #: For the family, and for the logistic baselines.
     scaling: Scaling
     baseline_scaling: Scaling
+
+    @property
+    def reach(self) -> timedelta:
+        """How far past its issue time a forecast looks."""
+        return max(period.end for periods in self.periods.values() for period in periods)
+
+
+class Card(Design):
+    format: int = 2
+    id: str
+    created: datetime
     #: Per parameter, the 0.1st and 99.9th percentile of the training windows' last values.
     ranges: dict[str, tuple[float, float]]
     thresholds: dict[str, Thresholds]
@@ -66,6 +88,12 @@ class Card(BaseModel):
     live_ratios: dict[str, float]
     notes: list[str]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        is_old = isinstance(stored, dict) and "family" not in stored
+        return format1.upgrade_card(stored) if is_old else stored
+
     def trained_on(self, start: datetime, end: datetime) -> bool:
         return start < self.train_end and end > self.train_start
 
@@ -89,9 +117,10 @@ class Card(BaseModel):
             for s in self.scores
             if s.model is not None and s.logistic is not None
         )
+        epochs = f"{self.epochs} epoch{'s' * (self.epochs != 1)}"
         ratios = ", ".join(f"{name} {ratio:.2f}" for name, ratio in self.live_ratios.items())
         return [
-            ("Model", f"{self.id} ({self.configuration['name']} configuration)"),
+            ("Model", f"{self.id} ({self.family} family)"),
             (
                 "Trained on",
                 f"{self.windows:,} {self.spec.series} windows on {self.days:,} days from "
@@ -102,7 +131,7 @@ class Card(BaseModel):
             ("Lead time", f"{GAP // timedelta(hours=1)} hours from a window to its forecast"),
             ("Flux scale", self.spec.flux_scale),
             ("Parameters", ", ".join(self.spec.parameters)),
-            ("Training", f"seed {self.seed}, {self.epochs} epochs, on {self.device}"),
+            ("Training", f"seed {self.seed}, {epochs}, on {self.device}"),
             (
                 f"Brier skill from {self.held_back_from:%Y-%m-%d}",
                 scores or "too few events to tell",

@@ -1,113 +1,126 @@
-"""A model's weights, and the probabilities that they give for a set of inputs."""
+"""A whole model: its family for regions with a window, its fallback, and its full disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import safetensors.torch
+import polars as pl
+import safetensors.numpy
 import torch
-from pydantic import TypeAdapter
-from torch import Tensor, nn
+from scipy.special import logit
 
-from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.forecast.inputs import Inputs
-from flarepipe.model import registry
-from flarepipe.model.baselines import Logistic, last_hour_means
-from flarepipe.model.card import Card
-from flarepipe.model.disk import FullDisk, disk_features, riskiest_region, summed_rates
-from flarepipe.model.history import REGION_FEATURES
-from flarepipe.model.scaling import Scaling
-from flarepipe.network.forecaster import Forecaster, ForecasterConfig
-from flarepipe.network.loop import one_thread, predict
+from flarepipe.inputs.cases import Cases, LabelledCases
+from flarepipe.inputs.features import as_matrix
+from flarepipe.inputs.gather import Inputs
+from flarepipe.model import format1, registry
+from flarepipe.model.card import Card, Design
+from flarepipe.model.disk import FullDisk, summed_rates
+from flarepipe.model.families import LogisticWithHistory, family_named
+from flarepipe.model.family import HISTORY_DRIVER, Probabilities, Run, arrays_of, load_into, under
+from flarepipe.model.linear import fit_on_regions, one_in_three_hours
+from flarepipe.network.loop import Progress, one_thread
 from flarepipe.network.ordered import OrderedLinear, class_probabilities
 from flarepipe.store import Store
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Probabilities as rows × horizons × (C, M, X), NaN where nothing can be said."""
-
-    regions: np.ndarray
-    disk: np.ndarray
+    regions: Probabilities
+    disk: Probabilities
 
 
-class Predictor(nn.Module):
-    def __init__(
-        self,
-        spec: DatasetSpec,
-        network: ForecasterConfig,
-        scaling: Scaling,
-        baseline_scaling: Scaling,
-    ) -> None:
-        super().__init__()
-        self.spec, self.scaling, self.baseline_scaling = spec, scaling, baseline_scaling
-        parameters, horizons = len(spec.parameters), len(spec.horizons_hours)
-        self.network = Forecaster(parameters, spec.steps, REGION_FEATURES, horizons, network)
-        self.from_history = OrderedLinear(REGION_FEATURES, horizons)
-        self.disk = FullDisk(horizons)
-        self.logistic = Logistic(parameters, horizons)
-        self.logistic_history = Logistic(parameters + REGION_FEATURES, horizons)
+class Predictor:
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.family = family_named(design.family)(design)
+        self.baseline = LogisticWithHistory(design)
+        self._history = [name for name in design.region_features if name.startswith("flares_")]
+        self.from_history = OrderedLinear(len(self._history), len(design.periods["region"]))
+        self.disk = FullDisk(design)
 
     @classmethod
     def load(cls, store: Store, card: Card, weights: str = registry.WEIGHTS) -> Self:
-        network = TypeAdapter(ForecasterConfig).validate_python(card.configuration["network"])
-        predictor = cls(card.spec, network, card.scaling, card.baseline_scaling)
-        tensors = registry.read_weights(store, card, weights, safetensors.torch.load)
-        predictor.load_state_dict(tensors)
-        return predictor.eval()
+        arrays = registry.read_weights(store, card, weights, safetensors.numpy.load)
+        arrays = format1.upgrade_weights(arrays) if card.format == 1 else arrays
+        predictor = cls(card)
+        predictor.family.load(under("region", arrays))
+        predictor.baseline.load(under("baseline", arrays))
+        load_into(predictor.from_history, under("from_history", arrays))
+        load_into(predictor.disk, under("disk", arrays))
+        return predictor
 
     def to_bytes(self) -> bytes:
-        return pack_tensors(self.state_dict())
+        parts = {
+            "region": self.family.save(),
+            "baseline": self.baseline.save(),
+            "from_history": arrays_of(self.from_history),
+            "disk": arrays_of(self.disk),
+        }
+        named = {f"{part}.{k}": a for part, arrays in parts.items() for k, a in arrays.items()}
+        return safetensors.numpy.save(named)
 
-    @torch.no_grad()
-    @one_thread()
+    def fit_regions(self, cases: LabelledCases, run: Run) -> Progress:
+        progress = self.family.fit(cases, run)
+        self.baseline.fit(cases, run)
+        sample = one_in_three_hours(cases, self.design)
+        history = torch.from_numpy(as_matrix(sample.features, self._history))
+        with one_thread():
+            fit_on_regions(self.from_history, history, sample, cases, calibrated=True)
+        return progress or Progress()
+
     def predict(self, inputs: Inputs) -> Prediction:
         regions = self.predict_regions(inputs)
-        disk = self.disk(disk_features(inputs, regions), riskiest_region(inputs, regions))
-        return Prediction(regions, disk.numpy())
+        return Prediction(regions, self.disk.predict(inputs, regions))
 
-    @torch.no_grad()
-    @one_thread()
-    def predict_regions(self, inputs: Inputs) -> np.ndarray:
-        """The network where there is a window, and flare history alone elsewhere."""
-        history = torch.from_numpy(inputs.region_history)
-        probabilities = class_probabilities(self.from_history(history))
-        if len(inputs.windows):
-            rows = torch.tensor(inputs.has_window)
-            windows = torch.from_numpy(self.scaling.apply(inputs.windows.copy()))
-            found = predict(self.network, [windows, history[rows]])
+    def predict_regions(self, inputs: Inputs) -> Probabilities:
+        """The family where there is a window, and flare history alone elsewhere."""
+        history = torch.from_numpy(as_matrix(inputs.region_features, self._history))
+        values = class_probabilities(self.from_history(history)).numpy()
+        if cases := inputs.cases:
+            found = self.family.predict(cases)
             # A history that began with the patch's number may lack flares, but never has too many.
-            if (partial := torch.tensor(inputs.regions["newly_numbered"].to_numpy())[rows]).any():
-                hidden = torch.full_like(history[rows][partial], torch.nan)
-                without = predict(self.network, [windows[partial], hidden])
-                found = found.index_put((partial,), found[partial].maximum(without))
-            probabilities[rows] = found
-        return probabilities.numpy()
+            if len(partial := np.flatnonzero(cases.rows["newly_numbered"])):
+                without = self.family.predict(without_history(cases.take(partial)))
+                found[partial] = np.maximum(found[partial], without)
+            values[inputs.has_window] = found
+        return Probabilities(self.design.periods["region"], values)
 
-    @torch.no_grad()
-    @one_thread()
+    def explain(self, cases: Cases) -> list[dict[str, float]]:
+        """The family's factors. A patch whose history may be incomplete can have one more."""
+        explained = self.family.explain(cases)
+        periods = self.family.periods
+        known, unknown = (
+            logit(Probabilities(periods, self.family.predict(given)).headline("m").astype(float))
+            for given in (cases, without_history(cases))
+        )
+        states = cases.rows.select("has_history", "newly_numbered").rows()
+        for drivers, (has_history, is_new), rise in zip(
+            explained, states, unknown - known, strict=True
+        ):
+            if not has_history:
+                drivers.pop(HISTORY_DRIVER, None)
+            elif is_new and rise > 0:
+                drivers["Flares before it had a number"] = float(np.exp(rise))
+        return explained
+
     def predict_baselines(self, inputs: Inputs) -> dict[str, Prediction]:
         """Logistic regression without flare history and with it, for regions with a window.
 
         For the full disk, the first is ``1 - Π(1 - p)`` over those regions, and the second a
         regression on whole-Sun flare history alone.
         """
-        last_hour = torch.from_numpy(last_hour_means(inputs.windows, self.baseline_scaling))
-        history = torch.from_numpy(inputs.region_history[inputs.has_window])
-        plain = self.logistic(last_hour)
-        informed = self.logistic_history(torch.cat([last_hour, history], 1))
-        regions = np.full((2, inputs.regions.height, *plain.shape[1:]), np.nan, np.float32)
-        regions[:, inputs.has_window] = torch.stack([plain, informed.where(informed >= 0, plain)])
-        product = -np.expm1(-summed_rates(inputs, regions[0]))
+        periods = self.design.periods["region"]
+        values = np.full((2, inputs.regions.height, len(periods), 3), np.nan, np.float32)
+        for rows, family in zip(values, (self.baseline.plain, self.baseline), strict=True):
+            rows[inputs.has_window] = family.predict(inputs.cases)
+        plain, informed = (Probabilities(periods, rows) for rows in values)
+        product = -np.expm1(-summed_rates(inputs, plain).values)
         product[inputs.issues["fallback"].is_not_null().to_numpy()] = np.nan
-        whole_sun = class_probabilities(
-            self.disk.from_history(torch.from_numpy(inputs.sun_history))
-        )
         return {
-            "logistic": Prediction(regions[0], product),
-            "logistic_history": Prediction(regions[1], whole_sun.numpy()),
+            "logistic": Prediction(plain, Probabilities(periods, product)),
+            "logistic_history": Prediction(informed, self.disk.predict_from_history(inputs)),
         }
 
 
-def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
-    return safetensors.torch.save({k: v.detach().cpu().clone() for k, v in tensors.items()})
+def without_history(cases: Cases) -> Cases:
+    return replace(cases, features=cases.features.with_columns(pl.col("^flares_.*$") * np.nan))

@@ -11,9 +11,7 @@ import safetensors.numpy
 from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.model.card import Card
-from flarepipe.model.service import Comparison as Comparison
-from flarepipe.model.service import Decision as Decision
-from flarepipe.model.service import Service, places, read_copies, write_copies
+from flarepipe.model.service import Decision, ServiceLog, places, read_copies, write_copies
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
 from flarepipe.store.kinds import NAME
@@ -26,13 +24,13 @@ _BUNDLED = files("flarepipe.model") / "bundled"
 _FIRST_BUNDLED_ID = "20150101-2a67d8bf"
 
 
-def read_service(store: Store) -> Service:
+def read_service(store: Store) -> ServiceLog:
     """The record or its copy. It is begun before any model is stored, so its loss shows."""
     if service := next(filter(None, read_copies(store)), None):
         return service
     others = set(model_ids(store)) - {_FIRST_BUNDLED_ID, bundled_card().id}
     trained = any(CARD in store.model(model_id).files() for model_id in others)
-    return Service(served={}, decisions=[], lost=list(get_args(FluxScale)) if trained else [])
+    return ServiceLog(served={}, decisions=[], lost=list(get_args(FluxScale)) if trained else [])
 
 
 def bundled_card() -> Card:
@@ -128,7 +126,7 @@ def _keep_service(store: Store) -> None:
             write_copies(store, read_service(store))
 
 
-def _served(store: Store, service: Service, flux_scale: FluxScale) -> list[str]:
+def _served(store: Store, service: ServiceLog, flux_scale: FluxScale) -> list[str]:
     if flux_scale in service.lost:
         (folder, name), _ = places(store)
         raise StoreError(
@@ -213,6 +211,6 @@ def _by_operator(model_id: str, reason: str) -> Decision:
     )
 
 
-def _write(store: Store, service: Service, decision: Decision) -> None:
+def _write(store: Store, service: ServiceLog, decision: Decision) -> None:
     service.decisions.append(decision)
     write_copies(store, service)

@@ -42,7 +42,7 @@ class Decision(BaseModel):
     comparisons: list[Comparison] = []
 
 
-class Service(BaseModel):
+class ServiceLog(BaseModel):
     #: Per flux scale, the models that have served, oldest first; the last is in service.
     served: dict[FluxScale, list[str]]
     decisions: list[Decision]
@@ -55,12 +55,12 @@ def places(store: Store) -> list[tuple[Folder, str]]:
     return [(store.state("models"), "service.json"), (store.models, "service-copy.json")]
 
 
-def read_copies(store: Store) -> list[Service | None]:
+def read_copies(store: Store) -> list[ServiceLog | None]:
     """What each place holds; None where that is missing or damaged."""
-    parse = Service.model_validate_json
+    parse = ServiceLog.model_validate_json
     return [folder.read_rebuildable(name, parse) for folder, name in places(store)]
 
 
-def write_copies(store: Store, service: Service) -> None:
+def write_copies(store: Store, service: ServiceLog) -> None:
     for folder, name in reversed(places(store)):  # the record last: it is what takes effect
         folder.write_json(name, service.model_dump(mode="json"))

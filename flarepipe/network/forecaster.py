@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from flarepipe.network.gcn_lstm import EncoderConfig, GcnLstm, SubWindows, cut_sub_windows
-from flarepipe.network.ordered import LEVELS, OrderedLinear, class_probabilities
+from flarepipe.network.levels import LEVELS
+from flarepipe.network.ordered import OrderedLinear, class_probabilities
 
 LAST_HOUR_STEPS = 5
 # In standard deviations. A live patch jumps when two merge, and that is no emerging flux.

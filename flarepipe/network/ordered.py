@@ -6,16 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-#: Peak fluxes in W/m². The levels between the classes are trained on and never reported: a C5
-#: flare says more about the next M flare than a C1 does, and there are twice as many as M's.
-LEVELS = (1e-6, 2.2e-6, 5e-6, 1e-5, 2.5e-5, 1e-4)
-#: Where C, M and X are among them.
-CLASSES = [0, 3, 5]
+from flarepipe.network.levels import CLASS_LEVELS, LEVELS
 
 
 def class_probabilities(logits: Tensor) -> Tensor:
     """From ``… × horizons × levels``: C, M and X, rising with the horizon, falling with class."""
-    return logits[..., CLASSES].cummax(-2).values.cummin(-1).values.sigmoid()
+    return logits[..., CLASS_LEVELS].cummax(-2).values.cummin(-1).values.sigmoid()
 
 
 def log_loss(logits: Tensor, targets: Tensor) -> Tensor:

@@ -4,19 +4,18 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
 from flarepipe import times
+from flarepipe.parameters import GROUPS
 from flarepipe.site.regions import Region
-from flarepipe.site.wording import FAMILIES
 
 #: The probabilities of an M flare at which a region takes the next darker colour.
 RISK_EDGES = (0.05, 0.15, 0.35, 0.6)
 DISK_RADIUS = 150
 NETWORK_RADIUS = 78
-MIN_CORRELATION = 0.7
 _CHARACTER_WIDTH, _LINE_HEIGHT = 8.4, 13
 
 Box = tuple[float, float, float, float]
@@ -102,9 +101,9 @@ class TimeAxis:
         return [(self(day), f"{day.day} {day:%b}") for day in inside[:: days // 4 + 1]]
 
 
-def sparkline(values: np.ndarray) -> str:
+def sparkline(series: list[float]) -> str:
     """Points in a 100 × 30 box. It spans a tenth of the mean or more, so that noise looks flat."""
-    values = values.astype(np.float64)
+    values = np.array(series)
     span = max(np.ptp(values), 0.1 * abs(values.mean())) or 1
     heights = 15 - 26 * (values - (values.max() + values.min()) / 2) / span
     across = np.linspace(0, 100, len(values))
@@ -116,17 +115,13 @@ def flux_height(flux: float) -> float:
     return min((math.log10(flux) + 6.3) / 3.3, 1)
 
 
-def network_layout(
-    names: list[str], weights: np.ndarray
-) -> tuple[dict[str, tuple[float, float, int]], list[tuple[str, str, float]]]:
-    """Each node's x, y and angle on a circle, with families together; and the strong edges."""
-    order = [name for members in FAMILIES.values() for name in members if name in names]
+def network_layout(names: list[str]) -> dict[str, tuple[float, float, int]]:
+    """Each node's x, y and angle on a circle, with groups together."""
+    grouped = [name for members in GROUPS.values() for name in members if name in names]
+    order = list(dict.fromkeys([*grouped, *names]))
     nodes = {}
     for index, name in enumerate(order):
         angle = 360 * (index + 0.5) / len(order) - 90
         x, y = (NETWORK_RADIUS * turn(math.radians(angle)) for turn in (math.cos, math.sin))
         nodes[name] = round(x, 1), round(y, 1), round(angle)
-    pairs = (
-        (a, b, float(weights[names.index(a), names.index(b)])) for a, b in combinations(order, 2)
-    )
-    return nodes, [pair for pair in pairs if abs(pair[2]) >= MIN_CORRELATION]
+    return nodes

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+from flarepipe.periods import headline_rows
 
 #: Rises when a field of ``latest.json`` is removed or changes its meaning.
 SCHEMA_VERSION = 1
@@ -19,7 +20,7 @@ def as_json(forecast: pl.DataFrame) -> dict[str, Any]:
         "schema_version": SCHEMA_VERSION,
         **{name: rows[0][name] for name in shared},
         "notice": SYNTHETIC_NOTICE if rows[0]["synthetic"] else None,
-        "valid_end": max(row["valid_end"] for row in rows),
+        "valid_end": _rows(headline_rows(forecast))[0]["valid_end"],
         "forecasts": rows,
     }
 

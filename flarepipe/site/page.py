@@ -13,13 +13,17 @@ from flarepipe import times
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
 from flarepipe.errors import InputError
 from flarepipe.flares.classes import LETTER_FLUX, SCALE_CHANGE
-from flarepipe.forecast.schema import GAP, STALE_AFTER, Status
+from flarepipe.forecast.archive import read_explanation
+from flarepipe.forecast.explanation import MIN_CORRELATION, Explanation
 from flarepipe.forecast.table import percent, position, reasons
+from flarepipe.inputs.delays import GAP, STALE_AFTER
+from flarepipe.inputs.status import Status
 from flarepipe.model.card import Card
 from flarepipe.model.registry import read_card
+from flarepipe.parameters import KEY_PARAMETERS
+from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
 from flarepipe.site import charts, wording
-from flarepipe.site.evidence import Evidence, find_evidence
 from flarepipe.site.regions import PAST_DAYS, earlier_issues, rank_regions
 from flarepipe.sources.outcomes import ServiceHealth, read_health
 from flarepipe.store import Store
@@ -49,6 +53,8 @@ _TEMPLATES.filters.update(
     risk=charts.risk_level,
 )
 _TEMPLATES.globals.update(
+    KEY_PARAMETERS=KEY_PARAMETERS,
+    MIN_CORRELATION=MIN_CORRELATION,
     charts=charts,
     wording=wording,
     scoring=record,
@@ -70,16 +76,15 @@ _TEMPLATES.globals.update(
 
 def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str:
     disk = forecast.filter(scope="full_disk").sort("horizon_hours").to_dicts()
-    issue = disk[-1]
+    issue = headline_rows(forecast).row(0, named=True)
     time = issue["issue_time"]
     earlier = earlier_issues(store, forecast)
     previous = earlier.filter(pl.col("issue_time") == pl.max("issue_time"), scope="full_disk")
     regions = rank_regions(store, forecast, earlier)
     leading = [region for region in regions if region.row["p_m"] is not None][:LEADING_REGIONS]
     card = _card(store, issue["model_id"])
-    evidence: list[Evidence | None] = [None] * len(leading)
-    if card and leading:
-        evidence = find_evidence(store, card, [region.row for region in leading])
+    explanation = read_explanation(store, forecast) or Explanation(regions=[])
+    explained = [explanation.of(r.row["harpnum"], r.row["noaa_ars"]) for r in leading]
     verified = read_verified(store, time - timedelta(days=TRACK_RECORD_DAYS), time)
     verified = verified.filter(flux_scale=issue["flux_scale"], synthetic=issue["synthetic"])
     return _TEMPLATES.get_template("page.html").render(
@@ -91,7 +96,7 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
         regions=regions,
         listed=[region for region in regions if not charts.is_minor(region)],
         minor=[region for region in regions if charts.is_minor(region)],
-        leading=list(zip(leading, evidence, strict=True)),
+        leading=list(zip(leading, explained, strict=True)),
         records={found.mode: found for found in record.track_records(verified)},
         failures=_failures(store, time, issue["valid_end"]),
         card=card,

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from flarepipe.forecast.archive import read_forecasts
-from flarepipe.forecast.patches import LISTED_FOR
+from flarepipe.inputs.patches import LISTED_FOR
+from flarepipe.periods import headline, periods_of
 from flarepipe.store import Store
 from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.verification.record import once_per_issue
@@ -18,16 +19,13 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Region:
-    #: One row per horizon, the longest last.
+    #: One row per period, and that of the day ahead.
     horizons: list[Row]
-    #: The longest horizon's row in each earlier issue that had this region.
+    row: Row
+    #: The day-ahead row in each earlier issue that had this region.
     past: list[Row]
     #: SWPC's probabilities for each of its numbers.
     swpc: list[Row]
-
-    @property
-    def row(self) -> Row:
-        return self.horizons[-1]
 
     @property
     def numbers(self) -> list[int]:
@@ -53,16 +51,17 @@ def earlier_issues(store: Store, forecast: pl.DataFrame) -> pl.DataFrame:
 
 
 def rank_regions(store: Store, forecast: pl.DataFrame, earlier: pl.DataFrame) -> list[Region]:
-    """By falling probability of an M flare over the longest horizon, the unknown last."""
+    """By falling probability of an M flare in the day ahead, the unknown last."""
     official = _swpc_probabilities(store, forecast["issue_time"][0])
-    earlier = earlier.filter(scope="region", horizon_hours=forecast["horizon_hours"].max())
+    hours = headline(periods_of(forecast)).end_hours
+    earlier = earlier.filter(scope="region", horizon_hours=hours)
     rows = forecast.filter(scope="region").sort("horizon_hours", maintain_order=True)
     regions = []
     for part in rows.partition_by("harpnum", "noaa_ars"):
-        row = part.row(-1, named=True)
+        row = part.filter(horizon_hours=hours).row(0, named=True)
         numbers = row["noaa_ars"] or []
         swpc = official.filter(pl.col("noaa_ar").is_in(numbers))
-        regions.append(Region(part.to_dicts(), _past(earlier, row, numbers), swpc.to_dicts()))
+        regions.append(Region(part.to_dicts(), row, _past(earlier, row, numbers), swpc.to_dicts()))
     return sorted(regions, key=lambda r: 1 if r.row["p_m"] is None else -r.row["p_m"])
 
 

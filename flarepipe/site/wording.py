@@ -4,25 +4,6 @@ from datetime import datetime, timedelta
 
 from flarepipe.flares.classes import LETTER_FLUX
 
-#: In the order in which the drivers are worked out: size first, since most others grow with it.
-FAMILIES = {
-    "Size and flux": ("USFLUX", "AREA_ACR"),
-    "Flux at the neutral line": ("R_VALUE",),
-    "Electric currents": ("TOTUSJZ", "SAVNCPP", "MEANJZD"),
-    "Helicity and twist": ("TOTUSJH", "ABSNJZH", "MEANJZH", "MEANALP"),
-    "Free energy": ("TOTPOT", "MEANPOT"),
-    "Shear and inclination": ("MEANSHR", "SHRGT45", "MEANGAM"),
-    "Field gradients": ("MEANGBT", "MEANGBZ", "MEANGBH"),
-    "Lorentz force": ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ"),
-}
-#: The parameters that are plotted, with their meanings and JSOC's units.
-KEY_PARAMETERS = {
-    "USFLUX": ("Unsigned flux", "Mx"),
-    "R_VALUE": ("Flux at the neutral line", "log Mx"),
-    "TOTUSJH": ("Current helicity", "G²/m"),
-    "TOTPOT": ("Free energy", "erg/cm"),
-    "MEANSHR": ("Mean shear angle", "°"),
-}
 MODES = {
     "hindcast": "Hindcast: made afterwards from what had been observed by then, not issued live.",
     "in_sample": "In sample: the model was trained on this time, so this is no test of its skill.",

@@ -7,10 +7,12 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.forecast.archive import LIVE_ENDING, issued_files, read_forecasts, standing_forecast
+from flarepipe.forecast.published import note_published
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
 from flarepipe.site import exports
+from flarepipe.site.page import render_page
 from flarepipe.sources.clock import SLACK
 from flarepipe.store import Store
 from flarepipe.verification.record import once_per_issue
@@ -23,8 +25,6 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
     poll never go back in time.
     """
     _issue_times(store, at)  # taking the lock would create a store at a mistyped address
-    from flarepipe.site.page import render_page  # which imports torch
-
     with store.lock("site"):
         time, newest = _issue_times(store, at)
         forecast = _forecast_at(store, settings, time)
@@ -35,6 +35,8 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
             store.site.write_json("latest.json", exports.as_json(forecast))
             store.site.write_json("scoreboard.json", exports.as_scoreboard(forecast))
         store.site.write_bytes(name, render_page(store, settings, forecast).encode())
+        if time == newest:
+            note_published(store, time)
     return store.site.location(name)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -19,7 +20,10 @@ from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
-_PARSE_ERRORS = ValueError, OSError, RecursionError, pa.ArrowException, SafetensorError, PolarsError
+_PARSE_ERRORS = (
+    *(ValueError, OSError, EOFError, RecursionError),
+    *(zlib.error, pa.ArrowException, SafetensorError, PolarsError),
+)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ KINDS = (
         f"{_RESTORE}: an issued forecast cannot be made again. Without a backup, move it out of "
         "the store, and the track record goes on without it.",
     ),
+    Kind("explanations", r"[\w-]+\.json\.gz", f"{_RESTORE}, or its page lacks the details.", True),
     Kind("verification", _MONTHLY, "`flarepipe verify` rebuilds it.", True),
     Kind("site", r"latest\.(json|parquet)|scoreboard\.json|\w+\.html", "Run `flarepipe publish`."),
     Kind(
@@ -90,7 +91,7 @@ KINDS = (
     *(
         Kind(f"state/{topic}", name, "The next run of its stage rebuilds it.", True)
         for topic, name in (
-            ("flares", r"\w+\.json"),
+            ("(flares|site)", r"\w+\.json"),
             ("clock", r"\w+\.json"),
             (f"fetched/{NAME}|state/swpc-regions", rf"{MONTH}\.json"),
             (f"verification|state/datasets/{NAME}", r"months\.json"),

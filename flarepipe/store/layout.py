@@ -32,6 +32,7 @@ class Store:
         self.datasets = self._folder("datasets")
         self.models = self._folder("models")
         self.forecasts = self._folder("forecasts")
+        self.explanations = self._folder("explanations")
         self.verification = self._folder("verification")
         self.swpc_regions = self._folder("swpc_regions")
         self.xrays = self._folder("xrays")

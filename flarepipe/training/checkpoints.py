@@ -6,7 +6,6 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from flarepipe.model.predictor import pack_tensors
 from flarepipe.store import Store
 
 # safetensors notices a file that was cut short, but not a changed byte.
@@ -14,7 +13,7 @@ _CHECKSUM = "checksum"
 
 
 def write_checkpoint(store: Store, name: str, state: dict[str, Tensor]) -> None:
-    data = pack_tensors(state | {_CHECKSUM: torch.tensor(_checksum(state))})
+    data = safetensors.torch.save(state | {_CHECKSUM: torch.tensor(_checksum(state))})
     store.state("training").write_bytes(f"{name}.safetensors", data)
 
 
@@ -33,4 +32,4 @@ def clear_checkpoints(store: Store) -> None:
 
 
 def _checksum(state: dict[str, Tensor]) -> list[int]:
-    return list(hashlib.sha256(pack_tensors(state)).digest())
+    return list(hashlib.sha256(safetensors.torch.save(state)).digest())

@@ -2,47 +2,41 @@
 
 import numpy as np
 import polars as pl
-import torch
 
 from flarepipe import scores, times
 from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.dataset.sheet import CREDIT, SYNTHETIC_NOTICE
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
+from flarepipe.inputs.examples import Examples
 from flarepipe.model.card import HeldBackScore
 from flarepipe.model.predictor import Predictor
-from flarepipe.network.ordered import CLASSES
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.store import Store
-from flarepipe.training.examples import Examples, sample_of
-from flarepipe.training.fitting import RegionFitter
 
 _LARGE_REGION_FLUX = 1e22
 _CYCLE_25_START = times.as_utc("2019-12-01")
 
 
-def held_back_scores(fitter: RegionFitter, trial: Predictor) -> list[HeldBackScore]:
-    rows = fitter.examples.held_back
-    forecasts = {
-        "model": fitter.probabilities(trial.network, rows).numpy(),
-        "logistic": trial.logistic(torch.from_numpy(fitter.last_hour[rows])).numpy(),
-    }
-    found = []
-    for horizon, hours in enumerate(fitter.spec.horizons_hours):
+def held_back_scores(examples: Examples, trial: Predictor) -> list[HeldBackScore]:
+    cases, found = examples.held_back, []
+    forecasts = [family.predict(cases) for family in (trial.family, trial.baseline.plain)]
+    for index, period in enumerate(trial.family.periods):
         for column, flare_class in enumerate(CLASS_FLUX):
-            observed = fitter.examples.targets[rows, horizon, CLASSES[column]]
-            known = np.isfinite(observed)
+            known = np.isfinite(observed := cases.targets[:, index, column])
             whole = scores.Bootstrap(np.zeros(known.sum()))
-            skill = {
-                name: scores.estimate(
-                    scores.brier_skill(p[known, horizon, column], observed[known], whole)
-                ).value
-                for name, p in forecasts.items()
-            }
-            events = int(observed[known].sum())
-            found.append(
-                HeldBackScore(horizon_hours=hours, flare_class=flare_class, events=events, **skill)
+            model, logistic = (
+                scores.estimate(scores.brier_skill(p[known, index, column], observed[known], whole))
+                for p in forecasts
             )
+            target = {"horizon_hours": period.end_hours, "flare_class": flare_class}
+            skill = {"model": model.value, "logistic": logistic.value}
+            found.append(HeldBackScore(**target, events=observed[known].sum(), **skill))
     return found
+
+
+def ranges(examples: Examples) -> dict[str, tuple[float, float]]:
+    low, high = np.quantile(examples.labelled.last_values(), [0.001, 0.999], axis=0)
+    return dict(zip(examples.sheet.spec.parameters, zip(low, high, strict=True), strict=True))
 
 
 def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
@@ -53,9 +47,7 @@ def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
     span = times.month_bounds(months[0])[0], times.month_bounds(months[-1])[1]
     live = read_records(store, "nrt", *span, columns=record_columns(spec))
     live = good_records(live, spec.parameters).filter(~BEYOND_LIMB).select(spec.parameters)
-    trained = pl.DataFrame(
-        examples.windows[sample_of(examples.labelled), :, -1], spec.parameters, orient="row"
-    )
+    trained = pl.DataFrame(examples.labelled.last_values(), spec.parameters, orient="row")
     live, trained = (
         frame.filter(pl.col("USFLUX") >= _LARGE_REGION_FLUX).select(
             pl.all().abs(), band=(pl.col("USFLUX").log10() * 20).floor()

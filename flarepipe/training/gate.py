@@ -1,30 +1,30 @@
 """The promotion gate: paired bootstraps over the held-back months, for regions and full disk."""
 
 from dataclasses import astuple
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flarepipe import scores, times
-from flarepipe.backtest.hindcast import hindcast
 from flarepipe.dataset.splits import region_groups
-from flarepipe.forecast.schema import GAP
+from flarepipe.inputs.delays import GAP
 from flarepipe.model import registry
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
-from flarepipe.model.registry import Comparison, Decision
+from flarepipe.model.service import Comparison, Decision
 from flarepipe.store import Store
 from flarepipe.training.past import ISSUE_EVERY
 from flarepipe.training.soundness import ROW, fault_of_final, fault_without_history
+from flarepipe.verification.hindcast import hindcast
+from flarepipe.verification.sample import OURS, Sample
 
 BASELINE = "the logistic baseline"
 #: Regions, or for the full disk blocks of days, that must have flared at a class for it
 #: to be judged on.
 MIN_FLARING_REGIONS = 5
 #: What a model with much less training needs, to show that it is better by more than luck.
-JUNIOR_FLARING_REGIONS = 15
+PROOF_FLARING_REGIONS = 15
 #: The chance of refusing a model that is as good as its rivals. The comparisons share it.
 _FALSE_REFUSALS = 0.05
 _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS = 10, 2
@@ -62,17 +62,17 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
         return True, "No model for this flux scale and data was in service."
     if lost := sorted(set(serving.spec.horizons_hours) - set(card.spec.horizons_hours)):
         return False, f"It lacks the {lost[0]}-hour horizon that {serving.id} forecasts."
-    junior = card.days < min(365, serving.days / 2) or (
+    much_less_trained = card.days < min(365, serving.days / 2) or (
         card.flaring_regions < serving.flaring_regions / 4
     )
-    proven = any(
-        c.low > 0 and c.flaring_regions >= JUNIOR_FLARING_REGIONS
+    shown_better = any(
+        c.low > 0 and c.flaring_regions >= PROOF_FLARING_REGIONS
         for c in comparisons
         if (c.rival, c.scope) == (serving.id, "region")
     )
-    if card.train_end < serving.train_end and not proven:
+    if card.train_end < serving.train_end and not shown_better:
         return False, f"Its data end before those of {serving.id}, and it is not shown better."
-    if junior and not proven:
+    if much_less_trained and not shown_better:
         return False, (
             f"Trained on {card.days} days and {card.flaring_regions} flaring regions, against "
             f"{serving.days} and {serving.flaring_regions} for {serving.id}, and not shown better."
@@ -97,7 +97,7 @@ def _compare(
 ) -> list[Comparison]:
     """The trial weights against each rival, for each scope and horizon."""
     rows = _comparable(trial)
-    rivals = {BASELINE: rows.select(*ROW, rival_c="logistic_p_c", rival_m="logistic_p_m")}
+    rivals = {BASELINE: rows.select(*ROW, rival_p_c="logistic_p_c", rival_p_m="logistic_p_m")}
     if serving:
         # Last week's model was refitted on most of these months, and would win by having seen
         # them. Its own trial weights had not, so they stand in for it.
@@ -106,10 +106,10 @@ def _compare(
         theirs = _held_back_forecasts(store, serving, weights, card)
         if seen:
             theirs = _comparable(theirs.filter(pl.col("issue_time") > serving.held_back_from))
-        rivals[serving.id] = theirs.select(*ROW, rival_c="p_c", rival_m="p_m")
+        rivals[serving.id] = theirs.select(*ROW, rival_p_c="p_c", rival_p_m="p_m")
     found = []
     for name, other in rivals.items():
-        paired = rows.join(other, on=ROW, nulls_equal=True).drop_nulls(["p_c", "rival_c"])
+        paired = rows.join(other, on=ROW, nulls_equal=True).drop_nulls(["p_c", "rival_p_c"])
         parts = paired.partition_by("scope", "horizon_hours", as_dict=True)
         found += [(name, *gain) for key in sorted(parts) if (gain := _gain(parts[key]))]
     confidence = 1 - _FALSE_REFUSALS / max(len(found), 1)
@@ -123,7 +123,7 @@ def _compare(
 def _held_back_forecasts(store: Store, model: Card, weights: str, judged: Card) -> pl.DataFrame:
     """A model's hindcasts of the months that the judged one held back."""
     first = judged.held_back_from + GAP
-    last = judged.train_end - timedelta(hours=judged.spec.horizons_hours[-1])
+    last = judged.train_end - judged.reach
     issue_times = pl.datetime_range(first, max(first, last), ISSUE_EVERY, eager=True)
     rows = hindcast(store, model, issue_times.to_list(), weights=weights)
     has_disk = model.trial_has_disk or weights == registry.WEIGHTS
@@ -140,16 +140,12 @@ def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
 def _gain(rows: pl.DataFrame) -> tuple[dict[str, Any], np.ndarray] | None:
     """For one scope and horizon: what was compared, and the Brier gain with its resamples."""
     for letter in "mc":
-        known = rows.drop_nulls(f"observed_{letter}").sort("issue_time", "series", "harpnum")
-        if known.is_empty():
-            continue
-        blocks, observed = _blocks(known), known[f"observed_{letter}"].to_numpy()
-        if (flaring := len(np.unique(blocks[observed == 1]))) >= MIN_FLARING_REGIONS:
-            ours, theirs = (known[f"{who}_{letter}"].to_numpy() for who in ("p", "rival"))
-            gains = (theirs - observed) ** 2 - (ours - observed) ** 2
-            facts = known.select("scope", "horizon_hours").row(0, named=True)
-            facts |= {"flare_class": letter.upper(), "rows": known.height}
-            return facts | {"flaring_regions": flaring}, scores.Bootstrap(blocks).means(gains)
+        sample = Sample(rows.sort("issue_time", "series", "harpnum"), letter, blocks=_blocks)
+        if (flaring := len(set(sample.blocks[sample.observed == 1]))) >= MIN_FLARING_REGIONS:
+            ours, theirs = ((sample.forecast(m) - sample.observed) ** 2 for m in (OURS, "rival"))
+            facts = rows.select("scope", "horizon_hours").row(0, named=True)
+            facts |= {"flare_class": letter.upper(), "rows": sample.rows.height}
+            return facts | {"flaring_regions": flaring}, sample.bootstrap.means(theirs - ours)
     return None
 
 

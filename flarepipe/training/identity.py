@@ -7,19 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from flarepipe.frames import epoch_seconds
-from flarepipe.model.configurations import Configuration
+from flarepipe.inputs.examples import Examples
+from flarepipe.model.card import Design
 from flarepipe.store import Store
-from flarepipe.training.examples import Examples
 from flarepipe.training.past import past_issues
 
 _PACKAGE = Path(__file__).parents[1]
 
 
-def regions_digest(examples: Examples, configuration: Configuration) -> str:
-    """Of what the region weights follow from: the code, its configuration and the examples."""
+def regions_digest(examples: Examples, design: Design, seed: int) -> str:
+    """Of what the region weights follow from: the code, the design and the examples."""
     code = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    settings = f"{configuration}{examples.sheet.fingerprint}{examples.sheet.spec}"
-    arrays = epoch_seconds(examples.rows["obs_end"]), examples.history, examples.targets
+    settings = f"{design.model_dump_json()}{seed}{examples.sheet.fingerprint}"
+    cases = examples.labelled
+    arrays = epoch_seconds(cases.rows["obs_end"]), cases.features.to_numpy(), cases.levels
     return _digest([*code, settings, *arrays])
 
 
@@ -34,8 +35,8 @@ def model_id(store: Store, examples: Examples, regions: str, live_ratios: dict[s
         for past in past_issues(store, examples):
             inputs = past.inputs
             yield from (inputs.issues.write_json(), inputs.regions.write_json())
-            yield from (inputs.windows, inputs.region_history, inputs.sun_history)
-            yield from (past.disk_targets, past.region_targets)
+            yield from (inputs.windows, inputs.region_features.to_numpy())
+            yield from (inputs.sun_features.to_numpy(), past.disk_targets, past.region_targets)
 
     return f"{examples.end:%Y%m%d}-{_digest(parts())}"
 

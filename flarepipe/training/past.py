@@ -10,17 +10,17 @@ import torch
 
 from flarepipe import scores
 from flarepipe.dataset.labels import outcome
-from flarepipe.forecast.inputs import Inputs, gather_in_batches
-from flarepipe.forecast.outcomes import in_hindsight
-from flarepipe.forecast.schema import GAP
 from flarepipe.frames import epoch_seconds
+from flarepipe.inputs.delays import DELAYS, GAP
+from flarepipe.inputs.examples import Examples
+from flarepipe.inputs.gather import Inputs, gather_in_batches
+from flarepipe.inputs.hindsight import in_hindsight
 from flarepipe.model.card import Thresholds
-from flarepipe.model.disk import disk_features, riskiest_region
 from flarepipe.model.predictor import Predictor
-from flarepipe.network.ordered import CLASSES, LEVELS
+from flarepipe.network.levels import CLASS_LEVELS, LEVELS
+from flarepipe.network.loop import one_thread
 from flarepipe.parameters import SERIES
 from flarepipe.store import Store
-from flarepipe.training.examples import Examples
 
 ISSUE_EVERY = timedelta(hours=6)
 
@@ -42,9 +42,10 @@ def past_issues(store: Store, examples: Examples) -> Iterator[PastIssues]:
     horizons = spec.horizons_hours
     last = examples.end - timedelta(hours=horizons[-1])
     issue_times = pl.datetime_range(examples.start + GAP, last, ISSUE_EVERY, eager=True)
-    # Small batches, because the training windows are still in memory.
-    for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue, at_once=100):
-        regions = np.full((inputs.regions.height, len(horizons), len(CLASSES)), np.nan, np.float32)
+    for inputs in gather_in_batches(store, spec, issue_times.to_list(), catalogue, DELAYS):
+        regions = np.full(
+            (inputs.regions.height, len(horizons), len(CLASS_LEVELS)), np.nan, np.float32
+        )
         for series in SERIES:  # a forecast prefers live records, whatever the model was fitted to
             chosen = inputs.has_window & inputs.regions["series"].eq_missing(series).to_numpy()
             if chosen.any():
@@ -60,23 +61,21 @@ def fit_disks(
     store: Store, examples: Examples, trial: Predictor, final: Predictor
 ) -> dict[str, Thresholds]:
     """Fit both predictors' full disk, and return the thresholds of the final one."""
-    trial_parts, final_parts, targets, ends, region_parts = [], [], [], [], []
-    for past in past_issues(store, examples):
-        inputs, regions = past.inputs, final.predict_regions(past.inputs)
-        final_parts.append((disk_features(inputs, regions), riskiest_region(inputs, regions)))
-        trial_parts.append(disk_features(inputs, trial.predict_regions(inputs)))
-        region_parts.append((regions[inputs.has_window], past.region_targets))
-        targets.append(torch.from_numpy(past.disk_targets))
-        ends.append(inputs.issues["issue_time"] + timedelta(hours=final.spec.horizons_hours[-1]))
-    features, riskiest = map(torch.cat, zip(*final_parts, strict=True))
-    observed = torch.cat(targets)
-    earlier = int((pl.concat(ends) <= examples.held_back_from).sum())
-    trial.disk.fit(torch.cat(trial_parts)[:earlier], observed[:earlier])
-    final.disk.fit(features, observed)
-    disk = final.disk(features, riskiest).numpy()
+    past = list(past_issues(store, examples))
+    observed = torch.from_numpy(np.concatenate([part.disk_targets for part in past]))
+    ends = pl.concat(part.inputs.issues["issue_time"] for part in past) + final.design.reach
+    for predictor, rows in (trial, int((ends <= examples.held_back_from).sum())), (final, None):
+        regions = [predictor.predict_regions(part.inputs) for part in past]
+        features = map(predictor.disk.features, (part.inputs for part in past), regions)
+        history, rates = map(torch.cat, zip(*features, strict=True))
+        with one_thread():
+            predictor.disk.fit(history[:rows], rates[:rows], observed[:rows])
+    pairs = list(zip(past, regions, strict=True))
+    windowed = np.concatenate([found.values[part.inputs.has_window] for part, found in pairs])
+    disk = np.concatenate([final.disk.predict(part.inputs, found).values for part, found in pairs])
     return {
-        "region": _thresholds(*map(np.concatenate, zip(*region_parts, strict=True))),
-        "full_disk": _thresholds(disk, observed[..., CLASSES].numpy()),
+        "region": _thresholds(windowed, np.concatenate([part.region_targets for part in past])),
+        "full_disk": _thresholds(disk, observed[..., CLASS_LEVELS].numpy()),
     }
 
 

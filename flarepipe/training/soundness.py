@@ -1,11 +1,12 @@
 """Whether the final weights, which no held-back data can score, are what their trial promised."""
 
+import numpy as np
 import polars as pl
-import torch
+from scipy.special import logit
 
 from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.inputs.cases import Cases
 from flarepipe.model.card import target_name
-from flarepipe.model.history import REGION_FEATURES
 from flarepipe.model.predictor import Predictor
 
 ROW = ["issue_time", "horizon_hours", "scope", "series", "harpnum", "noaa_ars"]
@@ -41,16 +42,18 @@ def fault_of_final(trial: pl.DataFrame, final: pl.DataFrame) -> str | None:
     return None
 
 
-@torch.no_grad()
 def fault_without_history(trial: Predictor, final: Predictor) -> str | None:
     """The same for a patch without a number, of which the held-back months may have none.
 
-    The patch is made up: each of its parameters is at the mean of training.
+    The patch is made up: all of its parameters are missing, and so are taken as average.
     """
-    window = torch.zeros(1, len(final.spec.parameters), final.spec.steps)
-    history = torch.full((1, REGION_FEATURES), torch.nan)
-    before, after = (p.network(window, history).double().logit(_CERTAIN) for p in (trial, final))
-    if (after - before).abs().max() <= _LARGEST_SHIFT_LOGITS:
+    spec = final.design.spec
+    window = np.full((1, len(spec.parameters), spec.steps), np.nan, np.float32)
+    features = pl.DataFrame({name: [np.nan] for name in final.design.region_features})
+    patch = Cases(pl.DataFrame({"harpnum": [0]}), window, features)
+    forecasts = (predictor.family.predict(patch).astype(float) for predictor in (trial, final))
+    before, after = (logit(p.clip(_CERTAIN, 1 - _CERTAIN)) for p in forecasts)
+    if np.abs(after - before).max() <= _LARGEST_SHIFT_LOGITS:
         return None
     return "Its final weights are far from the trial's for a patch without flare history."
 

@@ -1,12 +1,12 @@
 """The track record: skill over verified forecasts, beside climatology's and persistence's."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import polars as pl
 
 from flarepipe import console, scores
-from flarepipe.backtest.report import interval, probability_column
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+from flarepipe.verification.sample import OURS, Sample
 
 METHODS = ("flarepipe", "climatology", "persistence")
 #: Skill is given from this many days with an event, and as many without. Days are counted and
@@ -29,9 +29,7 @@ class Skill:
     reliability: list[dict]
 
     def text(self, method: str) -> str:
-        if not self.brier_skill:
-            return TOO_FEW
-        return interval(asdict(self.brier_skill[method]))
+        return self.brier_skill[method].text() if self.brier_skill else TOO_FEW
 
 
 @dataclass(frozen=True)
@@ -87,22 +85,15 @@ def track_records(verified: pl.DataFrame) -> list[Record]:
 
 def _skill(rows: pl.DataFrame, letter: str) -> Skill:
     scope, hours = rows.select("scope", "horizon_hours").row(0)
-    rows = rows.drop_nulls([f"p_{letter}", f"observed_{letter}"])
-    observed = rows[f"observed_{letter}"].to_numpy()
-    days = rows["issue_time"].dt.date()
+    sample = Sample(rows, letter)
+    days = sample.rows["issue_time"].dt.date()
+    enough = min(days.filter(sample.observed == y).n_unique() for y in (0, 1)) >= MIN_DAYS
     skill, reliability = {}, []
-    if min(days.filter(observed == outcome).n_unique() for outcome in (0, 1)) >= MIN_DAYS:
-        bootstrap = scores.Bootstrap.by_time(rows["issue_time"])
-        for method in METHODS:
-            # As in a backtest, a baseline that lacks its input says what climatology says.
-            column = pl.coalesce(probability_column(method, letter), f"climatology_p_{letter}")
-            forecast = rows.select(column).to_series().to_numpy()
-            skill[method] = scores.estimate(scores.brier_skill(forecast, observed, bootstrap))
-        if skill["flarepipe"].low is None:  # too short a period to resample
-            skill = {}
-        else:
-            reliability = scores.reliability(rows[f"p_{letter}"].to_numpy(), observed, bootstrap)
-    return Skill(scope, hours, letter.upper(), rows.height, int(observed.sum()), skill, reliability)
+    if enough and len(set(sample.blocks)) >= scores.MIN_BLOCKS:
+        skill = {method: scores.estimate(sample.skill(method)) for method in METHODS}
+        reliability = sample.reliability(OURS)
+    counts = sample.rows.height, sample.events
+    return Skill(scope, hours, letter.upper(), *counts, skill, reliability)
 
 
 def print_records(records: list[Record]) -> None:

@@ -9,16 +9,17 @@ from flarepipe import times
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.refresh import merged_months
 from flarepipe.forecast.archive import issued_files, read_forecasts
-from flarepipe.forecast.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
-from flarepipe.forecast.schema import GAP, PROBABILITIES
+from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.forecast.schema import SCHEMA as FORECAST
 from flarepipe.frames import conform
+from flarepipe.inputs.delays import GAP
 from flarepipe.model import registry
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 from flarepipe.store.ledger import Ledger, digest
 from flarepipe.store.monthly import MonthlyTable
+from flarepipe.verification.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
 
 CLIMATOLOGY = [f"climatology_{name}" for name in PROBABILITIES]
 SCHEMA = pl.Schema(

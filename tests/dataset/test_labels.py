@@ -13,7 +13,7 @@ from flarepipe.flares.catalogue import load_catalogue, untrusted_months
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
 from flarepipe.frames import epoch_seconds
-from flarepipe.model.history import sun_history
+from flarepipe.inputs.history import sun_history
 from flarepipe.times import as_utc
 from tests.making import add_flares, catalogue, hours, patch
 

@@ -16,7 +16,7 @@ from flarepipe.flares.importing import import_flares
 from flarepipe.flares.silence import Cause
 from flarepipe.health import flares as checks
 from flarepipe.health.report import Health
-from flarepipe.model.history import sun_history
+from flarepipe.inputs.history import sun_history
 from flarepipe.replay.sun import FLARE_SCHEMA
 from flarepipe.times import as_utc
 

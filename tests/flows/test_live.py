@@ -11,8 +11,8 @@ from prefect.states import Scheduled
 from flarepipe.flows import live
 from flarepipe.flows.live import daily, ingest
 from flarepipe.forecast.archive import issued_files, read_forecasts
-from flarepipe.forecast.inputs import RECORD_DAYS
-from flarepipe.model.history import HISTORY_DAYS
+from flarepipe.inputs.gather import RECORD_DAYS
+from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.sharp.records import newest_time, read_records
 from flarepipe.times import as_utc
 

@@ -9,11 +9,11 @@ from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
-from flarepipe.forecast import inputs
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.forecast.issue import compute_forecast, issue_forecast
-from flarepipe.forecast.numbered import add_numbered_regions
 from flarepipe.forecast.schema import SCHEMA
+from flarepipe.inputs import gather
+from flarepipe.inputs.numbered import add_numbered_regions
 from flarepipe.model.registry import bundled_card
 from flarepipe.parameters import DEFAULT_PARAMETERS
 from flarepipe.settings import Settings
@@ -135,7 +135,7 @@ def test_removing_a_region_never_raises_the_full_disk(tmp_path, monkeypatch):
         regions, _ = add_numbered_regions(store, patches, issues, catalogue)
         return regions, pl.Series([regions.is_empty()])
 
-    monkeypatch.setattr(inputs, "add_numbered_regions", none_listed)
+    monkeypatch.setattr(gather, "add_numbered_regions", none_listed)
     patches = [
         patch(1, -40, 0, size=4.0),
         patch(2, -40, 0, numbers=[], size=0.05),

@@ -5,8 +5,9 @@ import torch
 
 from flarepipe.network.forecaster import Forecaster, ForecasterConfig
 from flarepipe.network.gcn_lstm import EncoderConfig
+from flarepipe.network.levels import LEVELS
 from flarepipe.network.loop import LoopConfig, fit, one_thread, predict
-from flarepipe.network.ordered import LEVELS, log_loss
+from flarepipe.network.ordered import log_loss
 
 NETWORK = ForecasterConfig(
     EncoderConfig(graph_hidden=8, lstm_units=8, pooled_steps=3), 2, True, True, 16, 0.1

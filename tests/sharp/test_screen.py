@@ -13,10 +13,10 @@ from flarepipe import load_dataset, times
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.importing import import_flares
-from flarepipe.forecast.inputs import gather
 from flarepipe.forecast.issue import compute_forecast
 from flarepipe.frames import conform
 from flarepipe.health import check_health
+from flarepipe.inputs.gather import gather
 from flarepipe.model.registry import bundled_card
 from flarepipe.parameters import DEFAULT_PARAMETERS, SIZEABLE_FLUX
 from flarepipe.sharp.importing import import_sharp

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from flarepipe.forecast.issue import issue_forecast
-from flarepipe.forecast.schema import Status
 from flarepipe.forecast.table import reasons
+from flarepipe.inputs.status import Status
 from flarepipe.sharp.records import write_records
 from flarepipe.site import charts, publish, wording
 from tests.making import T0, patch

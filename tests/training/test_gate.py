@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from itertools import product
+from operator import attrgetter
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
-from flarepipe.model.registry import Comparison
+from flarepipe.model.service import Comparison
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
 
@@ -77,7 +78,9 @@ def spoilt(retrained, files, change):
 
 def shift(part, by, where=...):
     def change(predictor):
-        for name, offset in predictor.get_submodule(part).named_buffers():
+        for name, offset in attrgetter(part.replace("network", "family.network"))(
+            predictor
+        ).named_buffers():
             if name.endswith("offset"):
                 offset[where] += by
 

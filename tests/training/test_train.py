@@ -9,15 +9,14 @@ from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.sheet import read_sheet
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.inputs.examples import load_examples
 from flarepipe.model import registry
-from flarepipe.model.configurations import SERVICE
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Folder, Store
 from flarepipe.training import identity
 from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
-from flarepipe.training.examples import load_examples
-from flarepipe.training.train import train
+from flarepipe.training.train import design_for, train
 from tests.making import (
     TRAINED_UNTIL,
     add_flares,
@@ -38,7 +37,7 @@ def weights(store):
 def test_the_held_back_months_share_no_region_or_hour_with_the_trial(tmp_path):
     store = trained_store(tmp_path)
     examples = load_examples(store, read_sheet(store, "default"), TRAINED_UNTIL)
-    earlier, later = examples.rows[examples.earlier], examples.rows[examples.held_back]
+    earlier, later = examples.earlier.rows, examples.held_back.rows
     assert not set(earlier["harpnum"]) & set(later["harpnum"])
     assert earlier["obs_end"].max() + timedelta(hours=26) <= later["obs_end"].min()
     assert examples.end == TRAINED_UNTIL
@@ -79,7 +78,7 @@ def test_the_id_changes_with_all_that_training_reads_and_nothing_else(tmp_path, 
 
     def model_id():
         examples = load_examples(store, read_sheet(store, "default"), TRAINED_UNTIL)
-        regions = identity.regions_digest(examples, SERVICE)
+        regions = identity.regions_digest(examples, design_for(examples, "service"), 0)
         return identity.model_id(store, examples, regions, {})
 
     ids = [model_id()]
@@ -140,7 +139,7 @@ def test_the_papers_configuration_trains_and_forecasts(tmp_path):
 
     store = trained_store(tmp_path)
     build_dataset(store, DatasetSpec(stride_hours=24))
-    card = train(store, Settings(), until=TRAINED_UNTIL, configuration="paper", promote=True).card
+    card = train(store, Settings(), until=TRAINED_UNTIL, family="paper", promote=True).card
     assert card.configuration["network"]["encoder"]["lstm_units"] == 128
     assert not card.scaling.signed_log
     assert 0 < issue_forecast(store, Settings(), TRAINED_UNTIL)["p_m"][0] < 1

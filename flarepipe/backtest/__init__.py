@@ -1,1 +1,0 @@
-"""Backtests: past forecasts through the live code path, and their scores."""

@@ -1,0 +1,102 @@
+"""A dataset's windows, with the flare history and targets of a forecast issued after the gap."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from flarepipe import times
+from flarepipe.dataset.labels import outcome
+from flarepipe.dataset.load import load_dataset
+from flarepipe.dataset.sheet import DataSheet
+from flarepipe.dataset.splits import region_groups, split_by_time
+from flarepipe.dataset.windows import BEYOND_LIMB
+from flarepipe.errors import NotEnoughDataError
+from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.frames import epoch_seconds
+from flarepipe.inputs.cases import LabelledCases
+from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.features import region_features
+from flarepipe.network.levels import LEVELS
+from flarepipe.store import Store
+
+HELD_BACK = timedelta(days=120)
+_WANTED_FLARING_REGIONS = 10
+_ROWS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    sheet: DataSheet
+    catalogue: Catalogue
+    #: All that have a known target, and those before and after `held_back_from`.
+    labelled: LabelledCases
+    earlier: LabelledCases
+    held_back: LabelledCases
+    held_back_from: datetime
+    start: datetime
+    end: datetime
+
+
+def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
+    """The windows within 70° whose prediction periods had ended by ``until``."""
+    spec = sheet.spec
+    reach = GAP + timedelta(hours=spec.horizons_hours[-1])
+    known_by_then = pl.col("obs_end") <= until - reach
+    dataset = load_dataset(sheet.name, home=store, where=known_by_then & ~BEYOND_LIMB)
+    rows = dataset.rows
+    catalogue = load_catalogue(store, spec.flux_scale, end=until + timedelta(seconds=1))
+    if not rows.height:
+        raise NotEnoughDataError(f"The dataset has no windows from before {until:%Y-%m-%d}.")
+
+    rows = rows.with_columns(issue_time=pl.col("obs_end") + GAP, series=pl.lit(spec.series))
+    features, targets = [], []
+    for part in rows.iter_slices(_ROWS_AT_ONCE):
+        features.append(region_features(part, catalogue)[0])
+        regions = part.select("harpnum", noaa_ars="label_ars")
+        issued = epoch_seconds(part["issue_time"])
+        targets.append(
+            outcome(regions, catalogue, spec.series, issued, spec.horizons_hours, LEVELS).exceeded
+        )
+    exceeded = np.concatenate(targets)
+    known, flared = np.isfinite(exceeded).any(axis=(1, 2)), (exceeded == 1).any(axis=(1, 2))
+    if not (exceeded[..., 0] == 1).any():
+        raise NotEnoughDataError(
+            f"None of the {rows.height:,} windows before {until:%Y-%m-%d} is followed by a known "
+            "flare in a catalogue that reaches class C. On the modern scale, a list from before "
+            "2020 reaches it only with its B flares. The dataset's datasheet.md says which "
+            "months have no labels, and why."
+        )
+
+    labelled = rows.filter(known)
+    start, last = labelled.select(pl.min("obs_end"), last=pl.max("obs_end")).row(0)
+    boundary = _held_back_from(labelled, flared[known])
+    earlier, later = split_by_time(rows, boundary, reach_hours=reach // timedelta(hours=1))
+    if not (earlier & flared).any() or not (later & known).any():
+        raise NotEnoughDataError(
+            f"The labelled windows from {start:%Y-%m-%d} to {last:%Y-%m-%d} are too few to train "
+            "on flaring regions and hold later ones back. Fetch a longer period."
+        )
+    cases = LabelledCases(rows, dataset.values, pl.concat(features), exceeded)
+    return Examples(
+        dataset.sheet,
+        catalogue,
+        labelled=cases.take(np.flatnonzero(known)),
+        earlier=cases.take(np.flatnonzero(known & earlier)),
+        held_back=cases.take(np.flatnonzero(known & later)),
+        held_back_from=boundary,
+        start=start,
+        end=min(last + reach, catalogue.coverage["end"][-1]),
+    )
+
+
+def _held_back_from(rows: pl.DataFrame, flared: np.ndarray) -> datetime:
+    """The last four months, or a fifth of a short dataset; up to a third if flares are scarce."""
+    ends = epoch_seconds(rows["obs_end"])
+    boundary = max(ends.max() - HELD_BACK.total_seconds(), np.quantile(ends, 4 / 5))
+    regions = pl.DataFrame({"group": region_groups(rows), "end": ends, "flared": flared})
+    births = regions.group_by("group").agg(pl.min("end"), pl.any("flared")).filter("flared")["end"]
+    with_enough_flares = births.top_k(_WANTED_FLARING_REGIONS).to_numpy().min()
+    boundary = max(min(boundary, with_enough_flares), np.quantile(ends, 2 / 3))
+    return times.floor_day(times.from_seconds(boundary))

@@ -1,0 +1,75 @@
+"""The logistic regressions that every model is measured against. Each model carries its own."""
+
+import numpy as np
+from scipy.special import expit
+
+from flarepipe.inputs.cases import Cases, LabelledCases
+from flarepipe.inputs.features import as_matrix
+from flarepipe.model.card import Design
+from flarepipe.model.family import Arrays, Family, Run, under
+from flarepipe.network.forecaster import LAST_HOUR_STEPS
+
+
+class Logistic(Family):
+    """One L2 regression (C = 0.01) per period and class, on each parameter's last-hour mean."""
+
+    def inputs(self, cases: Cases) -> np.ndarray:
+        last_hour = cases.windows[:, :, -LAST_HOUR_STEPS:].copy()
+        return self.design.baseline_scaling.apply(last_hour).mean(axis=2)
+
+    def fit(self, cases: LabelledCases, run: Run) -> None:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.preprocessing import StandardScaler
+
+        cases = cases.thinned()
+        inputs, targets = self.inputs(cases), cases.targets
+        self.weight = np.zeros((inputs.shape[1], *targets.shape[1:]), np.float32)
+        self.bias = np.zeros(targets.shape[1:], np.float32)
+        complete = ~np.isnan(inputs).any(axis=1)
+        for target in np.ndindex(self.bias.shape):
+            rows = complete & ~np.isnan(targets[:, *target])
+            hits = targets[rows, *target]
+            if len(np.unique(hits)) < 2:
+                self.bias[target] = np.log((hits.sum() + 0.5) / ((1 - hits).sum() + 0.5))
+                continue
+            scaler = StandardScaler(copy=False)
+            standard = scaler.fit_transform(inputs[rows].astype(np.float64))
+            fitted = LogisticRegression(C=0.01, solver="newton-cholesky").fit(standard, hits)
+            self.weight[:, *target] = weight = fitted.coef_[0] / scaler.scale_
+            self.bias[target] = fitted.intercept_[0] - weight @ scaler.mean_
+
+    def predict(self, cases: Cases) -> np.ndarray:
+        return expit(np.tensordot(self.inputs(cases), self.weight, 1) + self.bias)
+
+    def save(self) -> Arrays:
+        return {"weight": self.weight, "bias": self.bias}
+
+    def load(self, arrays: Arrays) -> None:
+        self.weight, self.bias = arrays["weight"], arrays["bias"]
+
+
+class LogisticWithHistory(Logistic):
+    """The same with the region's features. Where one is unknown, the plain regression serves."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.plain = Logistic(design)
+
+    def inputs(self, cases: Cases) -> np.ndarray:
+        features = as_matrix(cases.features, self.design.region_features)
+        return np.hstack([super().inputs(cases), features])
+
+    def fit(self, cases: LabelledCases, run: Run) -> None:
+        self.plain.fit(cases, run)
+        super().fit(cases, run)
+
+    def predict(self, cases: Cases) -> np.ndarray:
+        informed = super().predict(cases)
+        return np.where(np.isnan(informed), self.plain.predict(cases), informed)
+
+    def save(self) -> Arrays:
+        return super().save() | {f"plain.{key}": a for key, a in self.plain.save().items()}
+
+    def load(self, arrays: Arrays) -> None:
+        super().load(arrays)
+        self.plain.load(under("plain", arrays))

@@ -1,0 +1,42 @@
+"""The periods that a forecast covers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+import polars as pl
+
+
+@dataclass(frozen=True, order=True)
+class Period:
+    """In hours from the issue time. Its end is a forecast's ``horizon_hours``."""
+
+    start_hours: int
+    end_hours: int
+
+    @property
+    def start(self) -> timedelta:
+        return timedelta(hours=self.start_hours)
+
+    @property
+    def end(self) -> timedelta:
+        return timedelta(hours=self.end_hours)
+
+
+DAY_AHEAD = Period(0, 24)
+
+
+def headline(periods: Iterable[Period]) -> Period:
+    """The day ahead or, for a model without it, the longest period that starts at the issue."""
+    from_issue = [period for period in periods if not period.start_hours]
+    return DAY_AHEAD if DAY_AHEAD in from_issue else max(from_issue)
+
+
+def periods_of(forecast: pl.DataFrame) -> list[Period]:
+    start = (pl.col("valid_start") - pl.col("issue_time")).dt.total_hours()
+    return sorted(Period(*row) for row in forecast.select(start, "horizon_hours").unique().rows())
+
+
+def headline_rows(forecast: pl.DataFrame) -> pl.DataFrame:
+    """The rows of one forecast's headline period."""
+    return forecast.filter(horizon_hours=headline(periods_of(forecast)).end_hours)

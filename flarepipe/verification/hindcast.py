@@ -1,0 +1,57 @@
+"""The forecasts that a model would have issued, with its baselines' and what then happened."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from flarepipe import times
+from flarepipe.errors import InputError, NotEnoughDataError
+from flarepipe.forecast.rows import forecast_rows
+from flarepipe.inputs.gather import catalogue_for, gather_in_batches
+from flarepipe.model.card import Card
+from flarepipe.model.predictor import Predictor
+from flarepipe.model.registry import WEIGHTS
+from flarepipe.store import Store
+from flarepipe.verification.outcomes import add_outcomes, with_thresholds
+
+MAX_ISSUES = 200_000
+
+
+def backtest(
+    store: Store, card: Card, start: datetime, end: datetime, *, every: timedelta
+) -> pl.DataFrame:
+    """Hindcasts from ``start`` to just before ``end``, which the model must not have seen."""
+    if start >= end:
+        raise InputError("The end must be after the start; it is excluded.")
+    if (count := -((start - end) // every)) > MAX_ISSUES:
+        raise InputError(f"That is {count:,} forecasts, and the limit is {MAX_ISSUES:,}.")
+    issue_times = [start + every * index for index in range(count)]
+    if issue_times[-1] > times.now():
+        raise InputError("The period reaches into the future; end it by today.")
+    if card.trained_on(start, issue_times[-1] + card.reach):
+        raise InputError(
+            f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
+            f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later "
+            f"one, or run `flarepipe train --until {start:%Y-%m-%d}` and give the new model's "
+            "id to `flarepipe backtest --model ID`."
+        )
+    forecasts = hindcast(store, card, issue_times)
+    if forecasts["p_m"].null_count() == forecasts.height:
+        raise NotEnoughDataError("The store has neither SHARP records nor flares for this period.")
+    return forecasts
+
+
+def hindcast(
+    store: Store, card: Card, issue_times: Sequence[datetime], *, weights: str = WEIGHTS
+) -> pl.DataFrame:
+    """Forecast rows, plus ``observed_*`` and ``<baseline>_p_*`` columns."""
+    predictor = Predictor.load(store, card, weights)
+    end = issue_times[-1] + card.reach + timedelta(seconds=1)
+    catalogue = catalogue_for(store, card.spec, issue_times[0], end)
+    parts = []
+    for inputs in gather_in_batches(store, card.spec, issue_times, catalogue, card.delays):
+        prediction, baselines = predictor.predict(inputs), predictor.predict_baselines(inputs)
+        rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, beside=baselines)
+        parts.append(rows)
+    return with_thresholds(add_outcomes(store, pl.concat(parts), catalogue), card)
