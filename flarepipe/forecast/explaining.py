@@ -60,8 +60,16 @@ def _windows(predictor: Predictor, inputs: Inputs) -> list[Window]:
             for name in KEY_PARAMETERS
             if name in present
         }
-        network = {"nodes": list(present), "edges": edges, "network_steps": steps}
-        windows.append(Window(end=row["obs_end"], values=values, drivers=drivers, **network))
+        windows.append(
+            Window(
+                end=row["obs_end"],
+                values=values,
+                drivers=drivers,
+                nodes=list(present),
+                edges=edges,
+                network_steps=steps,
+            )
+        )
     return windows
 
 

@@ -36,8 +36,9 @@ def forecast_rows(
     """
     predictions = {"": prediction} | {f"{name}_": p for name, p in (beside or {}).items()}
     disk = _by_period(_disk_rows(inputs), {name: p.disk for name, p in predictions.items()})
-    regions = _region_rows(inputs, card)
-    regions = _by_period(regions, {name: p.regions for name, p in predictions.items()})
+    regions = _by_period(
+        _region_rows(inputs, card), {name: p.regions for name, p in predictions.items()}
+    )
     rows = pl.concat([*disk, *regions], how="diagonal_relaxed")
     extra = [f"{prefix}{name}" for prefix in predictions if prefix for name in PROBABILITIES]
     issued = pl.col("issue_time")

@@ -24,5 +24,5 @@ def upgrade_card(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_weights(stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    named = ((*key.split(".", 1), array) for key, array in stored.items())
-    return {f"{_PREFIXES.get(part, part)}.{rest}": array for part, rest, array in named}
+    named = ((key.partition("."), array) for key, array in stored.items())
+    return {f"{_PREFIXES.get(part, part)}.{rest}": array for (part, _, rest), array in named}

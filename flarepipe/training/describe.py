@@ -28,9 +28,15 @@ def held_back_scores(examples: Examples, trial: Predictor) -> list[HeldBackScore
                 scores.estimate(scores.brier_skill(p[known, index, column], observed[known], whole))
                 for p in forecasts
             )
-            target = {"horizon_hours": period.end_hours, "flare_class": flare_class}
-            skill = {"model": model.value, "logistic": logistic.value}
-            found.append(HeldBackScore(**target, events=observed[known].sum(), **skill))
+            found.append(
+                HeldBackScore(
+                    horizon_hours=period.end_hours,
+                    flare_class=flare_class,
+                    events=observed[known].sum(),
+                    model=model.value,
+                    logistic=logistic.value,
+                )
+            )
     return found
 
 
