@@ -49,16 +49,21 @@ def flares(
         typer.Option(metavar="CLASS", help="...from this class up. Default: its weakest."),
     ] = None,
     selection: Annotated[
-        bool,
-        typer.Option("--selection", help="The list holds only some flares, and covers no time."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--selection/--complete",
+            help="A selection holds only some flares, and covers no time. "
+            "Default: complete, unless it is DONKI's or plainly lacks flares.",
+        ),
+    ] = None,
     name: Annotated[
         str | None,
         typer.Option(help="A list revises an earlier one of this name. Default: its path."),
     ] = None,
 ) -> None:
-    """Load flare lists (CSV, TSV, Parquet) and SWPC event reports (loose or in a tar file).
+    """Load flare lists, NGDC's XRS reports and SWPC's event reports (loose or in a tar file).
 
+    A list may be CSV or other text, Parquet, Excel, JSON or ECSV.
     A file may have up to 200 MB, and a list up to 300,000 rows.
     """
     from flarepipe.console import say
@@ -73,7 +78,7 @@ def flares(
         start=start,
         end=end,
         min_class=min_class,
-        complete=not selection,
+        complete=None if selection is None else not selection,
         name=name,
     )
     store, settings = open_store()
@@ -91,14 +96,21 @@ def sharp(
     files: Files,
     nrt: Annotated[
         bool | None,
-        typer.Option("--nrt/--definitive", help="The series they are from. Default: definitive."),
+        typer.Option(
+            "--nrt/--definitive",
+            help="The series they are from. Default: as the records' names say, or definitive.",
+        ),
     ] = None,
     column: Columns = None,
     date_order: DateOrder = None,
+    harp_from_name: Annotated[
+        bool,
+        typer.Option("--harp-from-name", help="Each file is named by its HARP, as in 377.csv."),
+    ] = False,
 ) -> None:
-    """Load SHARP records from CSV, TSV or Parquet files.
+    """Load SHARP records from CSV or other text, Parquet, Excel, JSON or ECSV.
 
-    A file may have up to 20 GB and 50 million rows.
+    A file may have up to 50 million rows and 20 GB; Excel, JSON and ECSV up to 200 MB unpacked.
     """
     from flarepipe.flares.refresh import refresh_catalogue
     from flarepipe.sharp.importing import import_sharp
@@ -110,11 +122,12 @@ def sharp(
         None if nrt is None else "nrt" if nrt else "definitive",
         columns=_mapping(column),
         date_order=date_order,
+        harp_from_name=harp_from_name,
     )
     refresh_catalogue(store)  # flares are matched to HARPs by position
     _report(
         result.files,
-        f"{result.stored:,} new or changed {result.series} records, "
+        f"{result.stored:,} new or changed {' and '.join(result.series)} records, "
         f"{result.merged:,} merged with a record already held",
     )
 

@@ -13,12 +13,16 @@ FIRST_MODERN_SATELLITE = 16
 # GOES-16 became SWPC's primary X-ray satellite in December 2019.
 SCALE_CHANGE = datetime(2019, 12, 9, tzinfo=UTC)
 
+# A flux of 9.999999e-6 was 1e-5 before it was stored as a float.
+_ROUNDING_NOISE = 1 + 1e-6
 _CLASS = r"^([ABCMX])(\d{1,2}(?:\.\d{1,4})?)?$"
 
 
 def tidy_class(text: pl.Expr) -> pl.Expr:
     """A class in its usual spelling (``m 1,0`` is ``M1.0``), or null if the text is no class."""
     tidy = text.str.to_uppercase().str.replace_all(r"\s", "").str.replace(",", ".", literal=True)
+    # A field of four characters holds X17 as "X17.", and a saturated detector gives "X28+".
+    tidy = tidy.str.replace(r"^(.\d\d)[.+]$", "$1")
     return pl.when(tidy.str.contains(_CLASS) & ~tidy.str.contains(r"^.[0.]+$")).then(tidy)
 
 
@@ -28,6 +32,24 @@ def class_flux(goes_class: pl.Expr) -> pl.Expr:
     power = tidy.str.head(1).replace_strict(LETTER_EXPONENTS, default=None, return_dtype=pl.Int32)
     # Read as one decimal number, so that M1.0 is exactly the float 1e-5.
     return pl.format("{}e{}", tidy.str.extract(_CLASS, 2).fill_null("1"), power).cast(pl.Float64)
+
+
+def flux_of(goes_class: str) -> float | None:
+    """``class_flux`` for a single class."""
+    return pl.select(class_flux(pl.lit(goes_class))).item()
+
+
+def class_of_flux(flux: pl.Expr) -> pl.Expr:
+    """The class of a peak flux, cut after one decimal as SWPC does; null if no flare has it."""
+    letter = class_letter(flux * _ROUNDING_NOISE)
+    unit = letter.replace_strict(LETTER_FLUX, default=None, return_dtype=pl.Float64)
+    tenths = (flux * _ROUNDING_NOISE * 10 / unit).floor().cast(pl.Int64, strict=False)
+    return pl.when(tenths.is_between(1, 999)).then(class_of_tenths(letter, tenths))
+
+
+def class_of_tenths(letter: pl.Expr, tenths: pl.Expr) -> pl.Expr:
+    """``X`` and 172 as ``X17.2``."""
+    return pl.format("{}{}.{}", letter, tenths // 10, tenths % 10)
 
 
 def class_letter(flux: pl.Expr) -> pl.Expr:

@@ -3,6 +3,7 @@
 import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from flarepipe import tables, times
@@ -10,7 +11,7 @@ from flarepipe.errors import InputError
 from flarepipe.flares import days, events
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.days import DAY, SourceDay
-from flarepipe.flares.lists import ListOptions, read_list
+from flarepipe.flares.lists import ListOptions, coverage, read_list
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.store import Store
 from flarepipe.tables import Tally
@@ -35,10 +36,12 @@ class FlareImport:
 def import_flares(
     store: Store, paths: Sequence[Path], options: ListOptions | None = None
 ) -> FlareImport:
+    """Store the flares of these files, and the time that they cover. ``options`` are for lists."""
     options = options or ListOptions()
     tallies: list[Tally] = []
     accounts: list[SourceDay] = []
     loose: list[events.Report] = []
+    lists: list[tuple[list[SourceDay], Tally]] = []
     for path in {path.resolve(): path for path in paths}.values():
         with tables.naming(path):
             tables.check_file(path, MAX_FILE_BYTES)
@@ -49,16 +52,20 @@ def import_flares(
                 loose += reports
                 continue
             else:
-                arriving = _without_clash(read_list(path, options, tally), accounts)
-                accounts += arriving + _withdrawn(store, arriving, tally)
+                arriving = read_list(path, options, tally)
+                _refuse_clash(arriving, [a for listed, _ in lists for a in listed])
+                lists.append((arriving, tally))
             tallies.append(tally)
     if loose:
         tallies.append(Tally("SWPC event reports"))
         accounts += _report_days(loose, tallies[-1])
-    if replace(options, date_order=None) != ListOptions() and all(
-        account.source == events.REPORT_SOURCE for account in accounts
-    ):
+    if not lists and replace(options, date_order=None) != ListOptions():
         raise InputError("These options are for flare lists; an event report says what it covers.")
+    arrivals = accounts + [account for listed, _ in lists for account in listed]
+    for listed, tally in lists:
+        if options.complete is None:
+            listed = _uncovered_if_thin(store, listed, arrivals, tally)
+        accounts += listed + _withdrawn(store, listed, tally)
 
     period = min(a.day for a in accounts) - DAY, max(a.day for a in accounts) + 2 * DAY
     refresh_catalogue(store)
@@ -127,6 +134,20 @@ def _report_days(reports: list[events.Report], tally: Tally) -> list[SourceDay]:
     return accounts
 
 
+def _uncovered_if_thin(
+    store: Store, listed: list[SourceDay], arrivals: list[SourceDay], tally: Tally
+) -> list[SourceDay]:
+    """The list's accounts, which cover nothing if other sources show it to be a selection."""
+    months = sorted({times.month_name(account.day) for account in listed if account.covered})
+    stored = (account for month in months for account in days.read_month(store, month))
+    sign = coverage.missed_flares(listed, chain(stored, arrivals))
+    if sign is None:
+        return listed
+    tally.notes[:] = [note for note in tally.notes if not note.startswith(coverage.COVERS)]
+    tally.notes += [coverage.selection_note(sign), coverage.COVERS_NOTHING]
+    return [replace(account, covered=None) for account in listed]
+
+
 def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[SourceDay]:
     """Empty accounts of the other days that this list had, if the new file corrects it.
 
@@ -149,11 +170,10 @@ def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[So
     return [replace(a, flares=(), covered=None, revised_at=now) for a in outside if correction]
 
 
-def _without_clash(arriving: list[SourceDay], earlier: list[SourceDay]) -> list[SourceDay]:
+def _refuse_clash(arriving: list[SourceDay], earlier: list[SourceDay]) -> None:
     """Two files under one name would pass for revisions of one list, and one would be lost."""
     if {account.key for account in earlier} & {account.key for account in arriving}:
         raise InputError(
             "another of these lists has some of the same days. "
             "Import them one at a time, each with its own --name."
         )
-    return arriving

@@ -57,8 +57,6 @@ _LIVE_FIELDS = {
     "bin": "bin",
     "status": "status_code",
 }
-# The feed holds every report. Those with status 1 are deleted, and with 2 lost to another.
-_SET_ASIDE = pl.col("status").cast(pl.Float64, strict=False).is_in([1.0, 2.0]).fill_null(False)
 
 
 def text_frame(reply: Sequence[Mapping[str, Any]], fields: Mapping[str, str]) -> pl.DataFrame:
@@ -115,7 +113,7 @@ def live_days(
     raw = raw.with_columns(rank=rows.Rank.SWPC_LIVE.value)
     checked, set_aside = (
         events.check_events(events.xray_flares(raw.filter(chosen).to_dicts()))
-        for chosen in (~_SET_ASIDE, _SET_ASIDE)
+        for chosen in (~events.SET_ASIDE, events.SET_ASIDE)
     )
     tally.keep_sound(checked)
     # A flare that is still rising has no class yet, so nothing is known from its start on.

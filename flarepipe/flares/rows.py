@@ -66,11 +66,15 @@ RAW = pl.Schema(
 )
 
 NO_CLASS = "no class"
-_LOCATION = r"(?i)^([NS])\s?(\d\d?)\s?([EW])\s?(\d{1,3})\b"
+UNKNOWN_SIZE = "a flare without a class"
+# The optical class can follow without a space, as in N03W551F.
+_LOCATION = r"(?i)^([NS])\s?(\d\d?(?:\.\d+)?)[\s,]*([EW])\s?(\d{1,3}(?:\.\d+)?\b|\d\d)"
 _REGION = r"(?i)^(?:NOAA|AR|[\s#])*(\d{1,5})$"
 FIRST_GOES_DATA = datetime(1974, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
-_LONGEST_RISE = timedelta(hours=18)
+_LONGEST_RISE, _LONG_RISE = timedelta(hours=18), timedelta(hours=8)
+# Times that are out of order by less than this are a slip in one of them.
+_SLIP = timedelta(hours=1)
 
 
 def check(raw: pl.DataFrame) -> pl.DataFrame:
@@ -82,12 +86,10 @@ def check(raw: pl.DataFrame) -> pl.DataFrame:
     )
     start, peak, end, text = (pl.col(name) for name in ("start", "peak", "end", "goes_class"))
     rows = raw.with_columns(
-        start=pl.coalesce(start, peak), peak=_after_start(peak), end=_after_start(end)
+        start=pl.coalesce(start, peak), peak=_possible_peak(), end=_after_start(end)
     ).with_columns(
-        # A peak just before the start is a slip in one of them, and labels go by the peak.
-        start=pl.when(start - peak < timedelta(hours=1))
-        .then(pl.min_horizontal(start, peak))
-        .otherwise(start)
+        # A peak just before the start wins over it, since labels go by the peak.
+        start=pl.when(start - peak < _SLIP).then(pl.min_horizontal(start, peak)).otherwise(start)
     )
     fault = (
         pl.when(is_blank(text))
@@ -123,6 +125,18 @@ def to_rows(checked: pl.DataFrame) -> list[Row]:
     return [Row(*values) for values in checked.select(f.name for f in fields(Row)).iter_rows()]
 
 
+def mark_unknown_sizes(checked: pl.DataFrame) -> pl.DataFrame:
+    """Give ``UNKNOWN_SIZE`` to each row that has a time and no class, and repeats no sound row."""
+    sound = pl.col(FAULT).is_null()
+    repeats = pl.any_horizontal(
+        pl.col(name).is_not_null() & sound.any().over(name) for name in ("start", "peak")
+    )
+    unknown = (pl.col(FAULT) == NO_CLASS) & pl.col("start").is_not_null() & ~repeats
+    return checked.with_columns(
+        pl.when(unknown).then(pl.lit(UNKNOWN_SIZE)).otherwise(FAULT).alias(FAULT)
+    )
+
+
 def spoils_coverage() -> pl.Expr:
     """True for a row that may be a real flare and cannot be used, so that its day is unknown."""
     return (pl.col(FAULT) != NO_CLASS).fill_null(False)
@@ -152,17 +166,40 @@ def _after_start(time: pl.Expr) -> pl.Expr:
     return pl.coalesce(*mended, time)
 
 
+def _possible_peak() -> pl.Expr:
+    """The peak with its date mended, or null where the start and the end rule it out."""
+    start, given = pl.col("start"), pl.col("peak")
+    peak, end = _after_start(given), _after_start(pl.col("end"))
+    rise = peak - start
+    # Some lists write midnight for a peak that they lack.
+    as_written = (peak == given) & (peak != peak.dt.truncate("1d"))
+    ruled_out = (
+        pl.when(end.is_between(start, start + _DAY))
+        # After an ordinary rise, the end is as likely to be the wrong one.
+        .then(
+            ~peak.is_between(start - _SLIP, end + _SLIP)
+            & ~(as_written & rise.is_between(timedelta(), _LONG_RISE))
+        )
+        .otherwise(~as_written & (rise > _LONG_RISE))
+    )
+    # A peak that is days away puts the start's date in doubt too, and ``check`` rejects the row.
+    return pl.when(ruled_out & (rise.abs() < 2 * _DAY)).then(None).otherwise(peak)
+
+
 def _satellite() -> pl.Expr:
-    text = pl.col("satellite").str.extract(r"(?i)^(?:G|GOES)?[-_ ]?(\d\d?)(?:[.,]0)?$")
+    text = pl.col("satellite").str.extract(r"(?i)^(?:GO?|GOES)?[-_ ]?(\d\d?)(?:[.,]0)?$")
     number = text.cast(pl.Int32, strict=False)
     return pl.when(number > 0).then(number)
 
 
 def _position() -> tuple[pl.Expr, pl.Expr]:
+    """Latitude and longitude, from their own columns or from a location such as ``N18E24``."""
+
     def degrees(group: int, negative: str) -> pl.Expr:
         side, value = (pl.col("location").str.extract(_LOCATION, n) for n in (group, group + 1))
         sign = pl.when(side.str.to_uppercase() == negative).then(-1).otherwise(1)
-        return (sign * value.cast(pl.Int32, strict=False)).cast(pl.Float64)
+        number = value.cast(pl.Float64, strict=False)
+        return pl.when(number == 0).then(0.0).otherwise(sign * number)
 
     latitude = pl.coalesce("latitude", degrees(1, "S"))
     longitude = pl.coalesce("longitude", degrees(3, "E"))

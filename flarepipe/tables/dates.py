@@ -22,7 +22,7 @@ _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
 _UTC_SUFFIX = r"(?i)[ _]?(Z|UTC?|GMT|TAI|\+00:?00)$"
 # With SWPC's marks for after, before and uncertain.
 _CLOCK = r"(?i)^[ABU]?(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([AP])\.?M\.?)?$"
-_HHMM = r"(?i)^[ABU]?(\d{1,4})(?:[.,]0)?$"
+_DIGITS = r"(?i)^[ABU]?(\d{1,6})(?:[.,]0)?$"
 
 
 class TimeReader:
@@ -72,6 +72,7 @@ class TimeReader:
         ).to_series()
 
     def _only_order(self, values: pl.DataFrame) -> DateOrder:
+        """The order that fits the most dates. Refuses dates that two orders read differently."""
         value = pl.col("value")
         orders: list[DateOrder] = list(get_args(DateOrder))
         dates = values.with_columns(_date(value, order).alias(order) for order in orders)
@@ -94,6 +95,7 @@ class TimeReader:
 
 
 def as_text(values: pl.Series) -> pl.Series:
+    """A column of any simple type as text, with whole numbers written without ``.0``."""
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
         raise InputError(f"the column for {values.name} has the type {values.dtype}.")
     text = values.cast(pl.String)
@@ -101,16 +103,19 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def time_of_day(text: pl.Expr) -> pl.Expr:
-    """The time since midnight of ``16:01``, ``4:01:00 PM`` or ``1601``; null for anything else."""
+    """The time since midnight of ``16:01``, ``4:01:00 PM``, ``1601`` or ``160100``, or null."""
     text = text.str.replace(_UTC_SUFFIX, "")
-    hhmm = text.str.extract(_HHMM).cast(pl.Int32, strict=False)
+    digits = text.str.extract(_DIGITS)
+    # Leading zeros get lost, so only the whole column shows whether 1000 is 10:00 or 00:10:00.
+    with_seconds = (digits.str.len_chars() > 4).mean() > 0.5
+    padded = pl.when(with_seconds).then(digits.str.zfill(6)).otherwise(digits.str.zfill(4) + "00")
+    text = pl.coalesce(padded.str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3"), text)
     hour, minute, second = (
         text.str.extract(_CLOCK, n).cast(pl.Int32, strict=False) for n in (1, 2, 3)
     )
     half = text.str.extract(_CLOCK, 4).str.to_uppercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "P"))
-    hour, minute = pl.coalesce(hour, hhmm // 100), pl.coalesce(minute, hhmm % 100)
-    valid = (minute < 60) & (hour * 60 + minute <= 24 * 60)
+    valid = (minute < 60) & (second.fill_null(0) <= 60) & (hour * 60 + minute <= 24 * 60)
     return pl.when(valid).then(pl.duration(hours=hour, minutes=minute, seconds=second.fill_null(0)))
 
 

@@ -58,6 +58,7 @@ class NumberReader:
         return numbers
 
     def _decimal_mark(self, table: pl.DataFrame, columns: list[str]) -> str:
+        """The mark that the file's values prove: ``1,5`` proves a comma, and ``1,500`` nothing."""
         with_comma = _example(table, columns, r"^[-+]?[\d.]*,[\d,.]*%?$")
         if not with_comma and not self._proofs:
             return "."
@@ -89,6 +90,7 @@ def _tidy(text: pl.Expr) -> pl.Expr:
 def _example(
     table: pl.DataFrame, columns: list[str], pattern: str, unless: str = "^$"
 ) -> str | None:
+    """The first value that matches ``pattern`` and not ``unless``, with its line."""
     for name in columns:
         column = pl.col(name).str
         found = table.select(LINE, name).filter(column.contains(pattern) & ~column.contains(unless))

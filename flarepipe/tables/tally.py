@@ -14,6 +14,8 @@ _MAX_UNREADABLE_SHARE = 0.5
 
 @dataclass
 class Tally:
+    """What became of one file's rows, and the notes to show its user."""
+
     name: str
     read: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
@@ -41,9 +43,9 @@ class Tally:
             for reason, count in self.rejected.most_common()
         ]
 
-    def require_readable(self, harmless: str = "") -> None:
+    def require_readable(self, *harmless: str) -> None:
         """Refuse a file that is mostly unreadable. Rows rejected as ``harmless`` do not count."""
-        skipped = self.rejected[harmless]
+        skipped = sum(self.rejected[reason] for reason in harmless)
         unreadable = self.rejected.total() - skipped
         if self.read == skipped or unreadable > _MAX_UNREADABLE_SHARE * (self.read - skipped):
             raise InputError(

@@ -92,3 +92,29 @@ def test_a_damaged_xra_line_is_never_dropped_in_silence(at, length, noise):
     with suppress(InputError):
         (day,) = report_days(parse_reports(text, "test"), tally)
         assert len(day.flares) + tally.rejected.total() == ("XRA" in line)
+
+
+def test_a_report_cut_between_events_covers_the_time_before_its_last(report_text):
+    cut = account(report_text(PLAIN, ""))
+    assert cut.covered == (as_utc("2014-03-05"), as_utc("2014-03-05 01:02"))
+    assert cut.recheck_at is not None
+
+
+def test_a_blank_line_after_each_joined_report_is_no_cut(report_text):
+    joined = report_text(PLAIN, "") + report_text(PLAIN, "", day="2014 03 06")
+    assert [report.cut_at for report in parse_reports(joined, "test")] == [None, None]
+
+
+def test_a_flare_without_a_class_leaves_its_day_uncovered(report_text):
+    assert account(report_text(PLAIN.replace("M1.5", "////"))).covered is None
+
+
+def test_old_reports_can_be_joined_and_need_more_than_their_header():
+    head = (
+        "Prepared by NOAA\n0502 UT 30 Nov 1997\n\nEDITED EVENTS for 1997 Nov {}\n\nEvent  Begin\n"
+    )
+    text = f"{head.format(26)}NO EVENT REPORTS.\n{head.format(27)}"
+    reports = parse_reports(f"{text}{PLAIN}\n", "test")
+    assert [(report.day.day, len(report.flares)) for report in reports] == [(26, 0), (27, 1)]
+    with pytest.raises(InputError, match="cut off"):
+        parse_reports(text, "test")

@@ -102,10 +102,10 @@ def test_a_missing_year_is_not_a_quiet_one(load_list):
 def test_a_rejected_flare_leaves_its_day_uncovered(load_list):
     classes = "C1.0", "X?.1", "", "C1.0"
     catalogue = load_list(*(f"2022-01-0{n} 10:00,,,{c},0" for n, c in enumerate(classes, 1)))
-    assert catalogue.coverage["start"].dt.day().to_list() == [1, 3]
+    assert catalogue.coverage["start"].dt.day().to_list() == [1, 4]
     assert load_list.result.files[0].reasons() == [
         "1 rejected: the class is not like M1.5 (first at line 3: 'X?.1')",
-        "1 rejected: no class (first at line 4)",
+        "1 rejected: a flare without a class (first at line 4)",
     ]
 
 
@@ -160,7 +160,7 @@ def test_a_start_years_before_the_first_flare_covers_no_silence(load_list):
 
 def test_a_list_without_a_known_peak_column_says_so(load_list):
     load_list("2022-03-14 23:50,23:55,M1.5,2965", header="start,Time of maximum,class,region")
-    assert "--column peak=NAME" in load_list.result.files[0].notes[0]
+    assert "--column peak=NAME" in load_list.result.files[0].notes[2]
 
 
 def test_an_old_list_that_was_put_on_the_modern_scale_starts_at_c1_4(load_list):

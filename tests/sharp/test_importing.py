@@ -19,7 +19,7 @@ def load(store, tmp_path):
     def load(*lines, name="sharp.csv", **options):
         (tmp_path / name).write_text("\n".join([*lines, ""]))
         load.result = import_sharp(store, [tmp_path / name], **options)
-        return read_records(store, load.result.series, *EVER)
+        return read_records(store, load.result.series[0], *EVER)
 
     return load
 
@@ -132,3 +132,30 @@ def test_the_real_live_week(store, archive):
     catalogue = load_catalogue(store, "modern")
     assert catalogue.coverage.rows() == [(as_utc("2026-04-16"), as_utc("2026-04-24"), 0.0)]
     assert catalogue.flares.filter(pl.col("harpnum_nrt").is_not_null()).height == 1
+
+
+def test_record_names_give_the_series_and_the_keys(store, load):
+    lines = "query,USFLUX", *(f"hmi.sharp_720s{s}[7][{T_REC}],1" for s in ("", "_nrt"))
+    with pytest.raises(InputError, match="Leave out --definitive"):
+        load(*lines, series="definitive")
+    load(*lines)
+    for series in "definitive", "nrt":
+        assert read_records(store, series, *EVER)["harpnum"].to_list() == [7]
+
+
+@pytest.mark.parametrize("column", ["NOAA_ARS", "NOAA_AR"])
+def test_rows_for_each_region_are_joined_within_a_file_only(store, tmp_path, column):
+    files = {"a": [(1, 11160), (2, 0), (1, 11158), (2, 0), (3, ""), (4, 11150)], "b": [(4, 11151)]}
+    for name, rows in files.items():
+        lines = (f"{harp},{T_REC},{region},1\n" for harp, region in rows)
+        (tmp_path / name).write_text(f"HARPNUM,T_REC,{column},USFLUX\n{''.join(lines)}")
+    import_sharp(store, [tmp_path / name for name in files])
+    regions = read_records(store, "definitive", *EVER)["noaa_ars"].to_list()
+    assert regions == [[11158, 11160], [], None, [11151]]
+
+
+def test_a_harp_from_a_files_name_is_its_only_number(load):
+    lines = "T_REC,USFLUX", f"{T_REC},1"
+    assert load(*lines, name="sharp_720s_377.csv", harp_from_name=True)["harpnum"].item() == 377
+    with pytest.raises(InputError, match="one number"):
+        load(*lines, name="377_2011.csv", harp_from_name=True)

@@ -66,3 +66,46 @@ def test_ragged_rows_are_faults_and_an_error_value_is_no_comment(tmp_path):
 def test_refusals_name_the_file_and_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
         read(tmp_path, content, max_rows=3)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "day  note  size\na    x     1\nb    y\n",
+        " day   my note  size\n   a                1\n   b       x y\n",
+        "day,size\n0,a,1\n1,b,\n",
+        '[{"day": "a", "size": 1.0}, {"day": "b", "more": [1]}]',
+        '{"result": [{"day": "a", "size": 1}, {"day": "b", "size": null}], "overmax": false}',
+    ],
+)
+def test_other_shapes_of_one_table(tmp_path, content):
+    test_variants_read_like_the_clean_file(tmp_path, content)
+
+
+def test_a_short_row_without_alignment_is_not_shifted(tmp_path):
+    table = read(tmp_path, "day note size\na x 1\nb 2\nc  3\n")
+    assert [fault is None for fault in table[FAULT]] == [True, False, True]
+    assert table["size"][2] == "3"
+
+
+def test_the_notes_name_the_columns_taken_and_left_out(tmp_path):
+    notes = []
+    read(tmp_path, ",Date,Day,Size (km)\n0,a,b,1\n", notes=notes)
+    assert notes == [
+        "Columns taken: day='Day', size='Size (km)'.",
+        "Columns left out: column 1, 'Date'.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[{"day": "a", "si', "not valid JSON"),
+        ('{"day": {"0": "a"}}', "an object for each row"),
+        ("# %ECSV 1.0\nday size\n", "not valid ECSV"),
+        (b"PK\x03\x04 broken", "no readable workbook"),
+        ("2014-01-01,5\n2014-01-02,6\n", "no header"),
+    ],
+)
+def test_refusals_of_other_formats(tmp_path, content, message):
+    test_refusals_name_the_file_and_the_cause(tmp_path, content, message)

@@ -1,0 +1,107 @@
+"""Excel, JSON and ECSV files, which a library reads whole, as tables of text."""
+
+import json
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from flarepipe.errors import InputError
+from flarepipe.tables.layout import Cells, Layout
+from flarepipe.tables.text import HEADER_LINES, Grid, Row, find_header, is_data, open_text
+
+MAX_UNPACKED_BYTES = 200_000_000
+
+
+def read_workbook(path: Path, layout: Layout) -> Grid:
+    """The sheet whose header has the required columns."""
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_size(sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
+                for name in book.sheet_names
+            }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"this is no readable workbook ({error}). Unpack a zip file.") from None
+    grids, scores = {}, {}
+    for name, values in sheets.items():
+        rows = [[_text(value) for value in row] for row in values]
+        if any(map(any, rows[:HEADER_LINES])):
+            scores[name], at = find_header(rows[:HEADER_LINES], layout)
+            grids[name] = _grid(rows[at], rows[at + 1 :], first_line=at + 2)
+    if not grids:
+        raise InputError("it is empty.")
+    fitting = [
+        name
+        for name, grid in grids.items()
+        if all(layout.find(grid.header).keys() & set(group) for group in layout.required)
+    ]
+    if len(fitting) > 1:
+        raise InputError(
+            f"the sheets {fitting[0]!r} and {fitting[1]!r} both hold such a table. "
+            "Save each one that you want as a file of its own."
+        )
+    return grids[max(fitting or grids, key=scores.__getitem__)]
+
+
+def read_json(path: Path) -> Grid:
+    """An array of objects, on its own or as the only such array in an object, as HEK sends it."""
+    try:
+        data = json.loads(_whole_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not valid JSON: {error}.") from None
+    arrays = [
+        value
+        for value in (data.values() if isinstance(data, dict) else [data])
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
+    ]
+    if len(arrays) != 1:
+        raise InputError('JSON must hold one array with an object for each row: [{"a": 1}, ...].')
+    header = list(dict.fromkeys(key for row in arrays[0] for key in row))
+    return _grid(header, ([_text(row.get(key)) for key in header] for row in arrays[0]))
+
+
+def read_ecsv(path: Path) -> Grid:
+    from astropy.table import Table  # slow to import
+
+    try:
+        table = Table.read(_whole_text(path).splitlines(), format="ascii.ecsv")
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"this is not valid ECSV: {str(error).splitlines()[0]}") from None
+    # tolist gives None for a masked cell. Columns of times and coordinates lack it.
+    columns = (
+        c.tolist() if hasattr(c, "mask") and hasattr(c, "tolist") else c for c in table.itercols()
+    )
+    return _grid(table.colnames, (list(map(_text, row)) for row in zip(*columns, strict=True)))
+
+
+def _grid(header: Cells, rows: Iterable[Cells], first_line: int = 1) -> Grid:
+    numbered = enumerate(rows, first_line)
+    return Grid(header, (Row(cells, line) for line, cells in numbered if is_data(cells, header)))
+
+
+def _text(value: Any) -> str:
+    text = "" if value is None else str(value)
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
+def _whole_text(path: Path) -> str:
+    with open_text(path) as file:
+        text = file.read(MAX_UNPACKED_BYTES + 1)
+    _check_size(len(text))
+    return text
+
+
+def _check_size(unpacked_bytes: int) -> None:
+    if unpacked_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"unpacked, it is over the limit of {MAX_UNPACKED_BYTES / 1e6:,.0f} MB for Excel, "
+            "JSON and ECSV. Save it as CSV or Parquet."
+        )

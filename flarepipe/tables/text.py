@@ -1,0 +1,167 @@
+"""Tables in text files, whose cells are parted by a separator or aligned with spaces."""
+
+import csv
+import gzip
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from flarepipe.errors import InputError
+from flarepipe.tables.layout import Cells, Layout
+
+HEADER_LINES = 200
+MAX_LINE_CHARACTERS = 100_000
+# The last two stand for one space or more, and for two or more.
+_SEPARATORS = (",", ";", "\t", "|", " ", "  ")
+_SPACED_CELL = {" ": re.compile(r'"[^"]*"(?!\S)|\S+'), "  ": re.compile(r"\S+(?: \S+)*")}
+# A row number, or a spreadsheet's error value such as #REF!, starts like a comment and is none.
+_COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$|##+$)")
+
+
+class Row(NamedTuple):
+    #: As many as the header has.
+    cells: Cells
+    line: int
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. Its rows can be gone through once."""
+
+    header: Cells
+    rows: Iterator[Row]
+
+
+def open_text(path: Path) -> TextIO:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace", newline="")
+
+
+def read_text(file: TextIO, layout: Layout) -> Grid:
+    lines = _checked_lines(file)
+    head = list(islice(lines, HEADER_LINES))
+    splits = {mark: [_split(line, mark) for line in head] for mark in _SEPARATORS}
+    places = {
+        mark: find_header(rows, layout, mark in _SPACED_CELL) for mark, rows in splits.items()
+    }
+    separator = max(places, key=lambda mark: places[mark][0])
+    at = places[separator][1]
+    header, *below = splits[separator][at:]
+    below = [cells for cells in below if is_data(cells, header)]
+    body = chain(head[at + 1 :], lines)
+    if separator in _SPACED_CELL:
+        return Grid(header, _spaced_rows(body, at + 2, separator, head[at:]))
+    # pandas and R can leave out the heading of their row numbers.
+    numbered = all(len(cells) == len(header) + 1 and cells[0].isdigit() for cells in below)
+    extra = [""] if numbered and any(cells[-1].strip() for cells in below) else []
+    return Grid([*extra, *header], _separated_rows(body, at + 1, separator, header, len(extra)))
+
+
+def find_header(
+    rows: Sequence[Cells], layout: Layout, spaced: bool = False
+) -> tuple[tuple[int, ...], int]:
+    """A score and the index of the row with the most known names or, failing that, most cells."""
+    filled = [(at, cells) for at, cells in enumerate(rows) if any(map(str.strip, cells))]
+    if not filled:
+        raise InputError("it is empty.")
+    scores = []
+    for n, (at, cells) in enumerate(filled):
+        # The words of a title can be column names too, but not with as many cells below.
+        widths = [len(below) for _, below in filled[n + 1 : n + 11]] or [len(cells)]
+        fits = not spaced or len(cells) in (widths[0], max(widths))
+        known = len(layout.find(cells)) if any(cell[:1].isalpha() for cell in cells) else 0
+        scores.append(((fits and len(cells) > 1, known, 0 if known else len(cells)), at))
+    return max(scores, key=lambda score: score[0])
+
+
+def is_data(cells: Cells, header: Cells) -> bool:
+    """False for an empty row, a comment and a repeat of the header."""
+    return any(map(str.strip, cells)) and not _COMMENT.match(cells[0]) and cells != header
+
+
+def _checked_lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+        if "\0" in line:
+            raise InputError("this is not UTF-8 text, Parquet or Excel. Save it as CSV (UTF-8).")
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError(f"line {number} is over {len(line):,} characters long.")
+        yield line
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator in _SPACED_CELL:
+        return [cell.strip('"') for cell in _SPACED_CELL[separator].findall(line)]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _fitted(cells: list[str], width: int, number: int, line: str) -> Row:
+    """A row of this width, with a fault if it had too many cells or the file ends within it."""
+    if len(cells) == width:
+        return Row(cells, number)
+    fault = None
+    if any(map(str.strip, cells[width:])):
+        fault = "more cells than the header has"
+    elif len(cells) < width and not line.endswith(("\n", "\r")):
+        fault = "the line is cut off"
+    return Row((cells + [""] * width)[:width], number, fault)
+
+
+def _separated_rows(
+    lines: Iterable[str], header_line: int, separator: str, header: Cells, unnamed: int
+) -> Iterator[Row]:
+    width, previous, last = len(header) + unnamed, header_line, ""
+    reader = csv.reader(
+        (last := line for line in lines), delimiter=separator, skipinitialspace=True
+    )
+    for cells in reader:
+        number = header_line + reader.line_num
+        # After a stray quote, one cell takes in the whole rows below it.
+        if number > previous + 1 and any(
+            part.count(separator) >= width - 1 for cell in cells for part in cell.splitlines()[1:]
+        ):
+            raise InputError(f"a quote opened on line {previous + 1} is not closed there.")
+        previous = number
+        if is_data(cells, header):
+            yield _fitted(cells, width, number, last)
+
+
+def _spaced_rows(
+    lines: Iterable[str], first_line: int, separator: str, head: list[str]
+) -> Iterator[Row]:
+    """A blank cell leaves no mark here, so a short row's cells go by the headings above them."""
+    cell = _SPACED_CELL[separator]
+    header, headings = _split(head[0], separator), [m.span() for m in cell.finditer(head[0])]
+    width = len(header)
+
+    def columns_of(line: str) -> list[int] | None:
+        under = [
+            [
+                at
+                for at, (left, right) in enumerate(headings)
+                if left < m.end() and m.start() < right
+            ]
+            for m in cell.finditer(line)
+        ]
+        columns = [places[0] for places in under if len(places) == 1]
+        return columns if len(set(columns)) == len(under) else None
+
+    full = (line for line in head if len(_split(line, separator)) == width and line[0] != "#")
+    aligned = all(map(columns_of, full))
+    for number, line in enumerate(lines, first_line):
+        cells = _split(line, separator)
+        if not is_data(cells, header):
+            continue
+        row = _fitted(cells, width, number, line)
+        if len(cells) >= width or row.fault:
+            yield row
+        elif aligned and (columns := columns_of(line)):
+            placed = dict(zip(columns, cells, strict=True))
+            yield Row([placed.get(at, "") for at in range(width)], number)
+        elif len(single := line.rstrip("\r\n").split(" ")) == width:
+            yield Row(single, number)
+        else:
+            yield row._replace(fault="a cell is missing, and the spacing does not show which")
