@@ -33,9 +33,10 @@ _OLD_DATE = re.compile(r"^\s*EDITED EVENTS for\s+(\d{4}\s+[a-z]{3}\s+\d\d?)", re
 _OLD_CREATED = re.compile(
     r"^\s*(?P<clock>\d{4})\s+UTC?\s+(?P<day>\d\d?\s+[a-z]{3}\s+\d{4})", re.M | re.I | re.A
 )
+_TITLE = re.compile(r"\s*(:Product:.*events|#?\s*Edited Events for \d+ \w+ \d)", re.I)
 _HEADING = re.compile(r"\s*([#:]|---|Prepared by|\d{4}\s+UT|EDITED EVENTS|Event\s+Begin)", re.I)
 _REPORT_START = re.compile(r"^(?=[ \t]*(?::Product:|Prepared by.*\s+\d{4}\s+UT))", re.M | re.I)
-_ENDS_IN_ONE_BLANK_LINE = re.compile(r"\S[ \t]*\n[ \t]*\n\Z")
+_ENDS_IN_ONE_BLANK_LINE = re.compile(r"\S[ \t]*\n\n\Z")
 _TIME = r"(?:[ABU]?((?:[01]\d|2[0-3])[0-5]\d|2400)|/+)\s+"
 _EVENT = re.compile(
     rf"\s*(\d+)[\s+]+{_TIME * 3}(\S+)\s+(?:\S\s+)?(XRA|FLA)\s+(\S+)\s+(\S+)",
@@ -62,10 +63,7 @@ class Report:
 
 def is_report(text: str) -> bool:
     """Whether a text that starts like this is an event report."""
-    return (
-        re.search(r"^\s*(:Product:.*events|#?\s*Edited Events for \d+ \w+ \d)", text, re.M | re.I)
-        is not None
-    )
+    return any(map(_TITLE.match, text.splitlines()))
 
 
 def parse_reports(text: str, name: str) -> list[Report]:

@@ -100,7 +100,7 @@ def check_rows(rows: int, max_rows: int) -> None:
 
 
 def _batches(path: Path, layout: Layout, max_rows: int, notes: list[str]) -> Iterator[pl.DataFrame]:
-    """The format goes by how the file starts, whatever its name."""
+    """The format goes by how the file starts."""
     with path.open("rb") as binary:
         magic = binary.read(4)
     if magic == _PARQUET_START:
@@ -112,7 +112,7 @@ def _batches(path: Path, layout: Layout, max_rows: int, notes: list[str]) -> Ite
         file.seek(0)
         if magic in _WORKBOOK_STARTS:
             grid = read_workbook(path, layout)
-        elif _JSON_START.match(start):
+        elif _JSON_START.match(start) or path.suffix.lower() == ".json":
             grid = read_json(path)
         elif start.lstrip().startswith("# %ECSV"):
             grid = read_ecsv(path)

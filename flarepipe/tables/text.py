@@ -45,34 +45,37 @@ def read_text(file: TextIO, layout: Layout) -> Grid:
     lines = _checked_lines(file)
     head = list(islice(lines, HEADER_LINES))
     splits = {mark: [_split(line, mark) for line in head] for mark in _SEPARATORS}
-    places = {
-        mark: find_header(rows, layout, mark in _SPACED_CELL) for mark, rows in splits.items()
-    }
+    places = {mark: find_header(rows, layout, words=mark == " ") for mark, rows in splits.items()}
     separator = max(places, key=lambda mark: places[mark][0])
     at = places[separator][1]
     header, *below = splits[separator][at:]
     below = [cells for cells in below if is_data(cells, header)]
     body = chain(head[at + 1 :], lines)
-    if separator in _SPACED_CELL:
-        return Grid(header, _spaced_rows(body, at + 2, separator, head[at:]))
-    # pandas and R can leave out the heading of their row numbers.
-    numbered = all(len(cells) == len(header) + 1 and cells[0].isdigit() for cells in below)
-    extra = [""] if numbered and any(cells[-1].strip() for cells in below) else []
-    return Grid([*extra, *header], _separated_rows(body, at + 1, separator, header, len(extra)))
+    unnamed = [""] if _numbered(header, below) else []
+    if separator in _SPACED_CELL and not unnamed:
+        rows = _spaced_rows(body, at + 2, separator, head[at:])
+    else:
+        body = map(str.lstrip, body) if separator in _SPACED_CELL else body
+        rows = _separated_rows(body, at + 1, separator[0], header, len(unnamed))
+    return Grid([*unnamed, *header], rows)
 
 
 def find_header(
-    rows: Sequence[Cells], layout: Layout, spaced: bool = False
+    rows: Sequence[Cells], layout: Layout, *, words: bool = False
 ) -> tuple[tuple[int, ...], int]:
-    """A score and the index of the row with the most known names or, failing that, most cells."""
+    """A score and the index of the row with the most known names or, failing that, most cells.
+
+    ``words`` says that the rows are lines split at every space.
+    """
     filled = [(at, cells) for at, cells in enumerate(rows) if any(map(str.strip, cells))]
     if not filled:
         raise InputError("it is empty.")
     scores = []
     for n, (at, cells) in enumerate(filled):
         # The words of a title can be column names too, but not with as many cells below.
-        widths = [len(below) for _, below in filled[n + 1 : n + 11]] or [len(cells)]
-        fits = not spaced or len(cells) in (widths[0], max(widths))
+        below = [row for _, row in filled[n + 1 : n + 11]] or [cells]
+        widths = [len(row) for row in below]
+        fits = not words or len(cells) in (widths[0], max(widths)) or _numbered(cells, below)
         known = len(layout.find(cells)) if any(cell[:1].isalpha() for cell in cells) else 0
         scores.append(((fits and len(cells) > 1, known, 0 if known else len(cells)), at))
     return max(scores, key=lambda score: score[0])
@@ -81,6 +84,12 @@ def find_header(
 def is_data(cells: Cells, header: Cells) -> bool:
     """False for an empty row, a comment and a repeat of the header."""
     return any(map(str.strip, cells)) and not _COMMENT.match(cells[0]) and cells != header
+
+
+def _numbered(header: Cells, rows: Sequence[Cells]) -> bool:
+    """Whether the rows start with a number that has no heading, as pandas and R write them."""
+    longer = all(len(cells) == len(header) + 1 and cells[0].isdigit() for cells in rows)
+    return longer and any(cells[-1].strip() for cells in rows)
 
 
 def _checked_lines(file: TextIO) -> Iterator[str]:

@@ -25,6 +25,7 @@ def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]
     table = formats.read_ngdc_report(path, MAX_ROWS, notes)
     if table is None:
         table = tables.read_table(path, list_layout(options.columns), MAX_ROWS, notes)
+    table = table.with_columns(pl.col(pl.String).str.normalize("NFKC"))
     science_quality = "irradiance" in table or "phase" in table
     if "phase" in table and "peak" in table:
         table = formats.from_goes_r_summary(table)

@@ -12,7 +12,7 @@ from flarepipe.flares import classes, events
 from flarepipe.tables import FAULT, LINE
 from flarepipe.tables.dates import as_text
 
-# The data code 31, a station, the date as YYMMDD, and a start.
+# NGDC's code for GOES flares, the date as YYMMDD, two marks, and the start.
 _NGDC_LINE = re.compile(r"^\s*31777\d{6}[\d *]{2}\d{4}[ A-Z]", re.M)
 #: The first and last character of each field, counted from 1.
 _NGDC_FIELDS = {
@@ -25,6 +25,7 @@ _NGDC_FIELDS = {
     "satellite": (68, 71),
     "noaa_ar": (81, 85),
 }
+# A summary has its times as seconds from this noon, unless a library has decoded them.
 _GOES_R_EPOCH = datetime(2000, 1, 1, 12, tzinfo=UTC)
 
 
@@ -67,8 +68,9 @@ def read_ngdc_report(path: Path, max_rows: int, notes: list[str]) -> pl.DataFram
 
 def from_goes_r_summary(table: pl.DataFrame) -> pl.DataFrame:
     """A row for each flare of a GOES-R flare summary, which has one for each of its phases."""
-    text = pl.lit(as_text(table["peak"]))
-    seconds = text.str.extract(r"^(\d{8,10})(?:\.\d+)?$").cast(pl.Int64)
+    table = table.with_columns(as_text(table["peak"]))
+    seconds = pl.lit(tables.NumberReader().read(table, ["peak"])["peak"])
+    seconds = pl.when(seconds.is_between(0, 1e10)).then(seconds.round()).cast(pl.Int64)
     counted = (_GOES_R_EPOCH + pl.duration(seconds=seconds)).dt.strftime("%F %T")
     phase = pl.col("phase")
 
@@ -77,7 +79,7 @@ def from_goes_r_summary(table: pl.DataFrame) -> pl.DataFrame:
 
     flare = pl.col("flare_id") if "flare_id" in table else (phase == "EVENT_START").cum_sum()
     return (
-        table.with_columns(peak=pl.coalesce(counted, text))
+        table.with_columns(peak=pl.coalesce(counted, "peak"))
         .group_by(flare.alias("flare_id"), maintain_order=True)
         .agg(
             pl.col(LINE).first(),
