@@ -53,7 +53,11 @@ class Layout:
                 found[name] = [positions[alias] for alias in present]
         return found
 
-    def columns(self, header: Cells, first_rows: Sequence[Cells]) -> Columns:
+    def columns(self, header: Cells) -> dict[str, int]:
+        """The position of each field's best column, going by the names alone."""
+        return {name: positions[0] for name, positions in self.choose(header, []).items()}
+
+    def choose(self, header: Cells, first_rows: Sequence[Cells]) -> Columns:
         """The columns to read. Refuses a table that lacks a required field or has one twice."""
         found = self.find(header)
         for name, pattern in self.patterns.items():

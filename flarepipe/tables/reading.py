@@ -129,7 +129,7 @@ def _parquet_batches(path: Path, layout: Layout, notes: list[str]) -> Iterator[p
             for batch in islice(file.iter_batches(_SAMPLE_ROWS), 1)
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
         ]
-        columns = layout.columns(header, sample)
+        columns = layout.choose(header, sample)
         notes += describe(header, columns)
         names = {at: header[at] for at in chain(*columns.values())}
         first = 1
@@ -144,7 +144,7 @@ def _parquet_batches(path: Path, layout: Layout, notes: list[str]) -> Iterator[p
 
 def _grid_batches(grid: Grid, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
     batch = list(islice(grid.rows, _SAMPLE_ROWS))
-    columns = layout.columns(grid.header, [row.cells for row in batch])
+    columns = layout.choose(grid.header, [row.cells for row in batch])
     notes += describe(grid.header, columns)
     batch += islice(grid.rows, _TEXT_BATCH_ROWS)
     while batch:

@@ -17,6 +17,7 @@ MAX_LINE_CHARACTERS = 100_000
 # The last two stand for one space or more, and for two or more.
 _SEPARATORS = (",", ";", "\t", "|", " ", "  ")
 _SPACED_CELL = {" ": re.compile(r'"[^"]*"(?!\S)|\S+'), "  ": re.compile(r"\S+(?: \S+)*")}
+_ROW_NUMBER = re.compile(r"\d+(\.0+)?")
 # A row number, or a spreadsheet's error value such as #REF!, starts like a comment and is none.
 _COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$|##+$)")
 
@@ -50,7 +51,7 @@ def read_text(file: TextIO, layout: Layout) -> Grid:
     at = places[separator][1]
     header, *below = splits[separator][at:]
     below = [cells for cells in below if is_data(cells, header)]
-    body = chain(head[at + 1 :], lines)
+    body: Iterator[str] = chain(head[at + 1 :], lines)
     unnamed = [""] if _numbered(header, below) else []
     if separator in _SPACED_CELL and not unnamed:
         rows = _spaced_rows(body, at + 2, separator, head[at:])
@@ -88,8 +89,10 @@ def is_data(cells: Cells, header: Cells) -> bool:
 
 def _numbered(header: Cells, rows: Sequence[Cells]) -> bool:
     """Whether the rows start with a number that has no heading, as pandas and R write them."""
-    longer = all(len(cells) == len(header) + 1 and cells[0].isdigit() for cells in rows)
-    return longer and any(cells[-1].strip() for cells in rows)
+    longer = [row for row in rows if len(row) == len(header) + 1 and _ROW_NUMBER.fullmatch(row[0])]
+    # A separator at the end of each row makes it longer too, but puts nothing past the last name.
+    named = max((at for at, name in enumerate(header, 1) if name.strip()), default=0)
+    return 2 * len(longer) > len(rows) and any(row[named].strip() for row in longer)
 
 
 def _checked_lines(file: TextIO) -> Iterator[str]:

@@ -72,7 +72,7 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, content, message):
     "content",
     [
         "day  note  size\na    x     1\nb    y\n",
-        " day   my note  size\n   a                1\n   b       x y\n",
+        " day   my note  size\n   a               1\n   b       x y\n",
         "day,size\n0,a,1\n1,b,\n",
         '    day size\n 9    a    1\n10    b   ""\n',
         '[{"day": "a", "size": 1.0}, {"day": "b", "more": [1]}]',
