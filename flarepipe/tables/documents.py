@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from flarepipe.errors import InputError
 from flarepipe.tables.layout import Cells, Layout
-from flarepipe.tables.text import HEADER_LINES, Grid, Row, find_header, is_data, open_text
+from flarepipe.tables.text import HEADER_LINES, Grid, find_header, is_data, open_text
 
 MAX_UNPACKED_BYTES = 200_000_000
 
@@ -38,11 +38,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
             grids[name] = _grid(rows[at], rows[at + 1 :], first_line=at + 2)
     if not grids:
         raise InputError("it is empty.")
-    fitting = [
-        name
-        for name, grid in grids.items()
-        if all(layout.find(grid.header).keys() & set(group) for group in layout.required)
-    ]
+    fitting = [name for name, grid in grids.items() if layout.fits(grid.header)]
     if len(fitting) > 1:
         raise InputError(
             f"the sheets {fitting[0]!r} and {fitting[1]!r} both hold such a table. "
@@ -51,8 +47,8 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
     return grids[max(fitting or grids, key=scores.__getitem__)]
 
 
-def read_json(path: Path) -> Grid:
-    """An array of objects, on its own or as the only such array in an object, as HEK sends it."""
+def read_json(path: Path, layout: Layout) -> Grid:
+    """An array of objects, on its own or, as HEK sends it, within an object."""
     try:
         data = json.loads(_whole_text(path))
     except (ValueError, RecursionError) as error:
@@ -62,6 +58,8 @@ def read_json(path: Path) -> Grid:
         for value in (data.values() if isinstance(data, dict) else [data])
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
     ]
+    if len(arrays) > 1:
+        arrays = [array for array in arrays if layout.fits(list(array[0]))]
     if len(arrays) != 1:
         raise InputError('JSON must hold one array with an object for each row: [{"a": 1}, ...].')
     header = list(dict.fromkeys(key for row in arrays[0] for key in row))
@@ -84,7 +82,7 @@ def read_ecsv(path: Path) -> Grid:
 
 def _grid(header: Cells, rows: Iterable[Cells], first_line: int = 1) -> Grid:
     numbered = enumerate(rows, first_line)
-    return Grid(header, (Row(cells, line) for line, cells in numbered if is_data(cells, header)))
+    return Grid(header, ((cells, line, None) for line, cells in numbered if is_data(cells, header)))
 
 
 def _text(value: Any) -> str:

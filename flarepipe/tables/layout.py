@@ -53,6 +53,11 @@ class Layout:
                 found[name] = [positions[alias] for alias in present]
         return found
 
+    def fits(self, header: Cells) -> bool:
+        """Whether the header names the required fields."""
+        found = self.find(header).keys()
+        return all(found & set(group) for group in self.required)
+
     def columns(self, header: Cells) -> dict[str, int]:
         """The position of each field's best column, going by the names alone."""
         return {name: positions[0] for name, positions in self.choose(header, []).items()}

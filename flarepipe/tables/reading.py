@@ -113,7 +113,7 @@ def _batches(path: Path, layout: Layout, max_rows: int, notes: list[str]) -> Ite
         if magic in _WORKBOOK_STARTS:
             grid = read_workbook(path, layout)
         elif _JSON_START.match(start) or path.suffix.lower() == ".json":
-            grid = read_json(path)
+            grid = read_json(path, layout)
         elif start.lstrip().startswith("# %ECSV"):
             grid = read_ecsv(path)
         else:
@@ -125,9 +125,9 @@ def _parquet_batches(path: Path, layout: Layout, notes: list[str]) -> Iterator[p
     with pq.ParquetFile(path, pre_buffer=False) as file:
         header = file.schema_arrow.names
         sample = [
-            [str(value) for value in row]
+            row
             for batch in islice(file.iter_batches(_SAMPLE_ROWS), 1)
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            for row in zip(*map(_text_cells, batch.columns), strict=True)
         ]
         columns = layout.choose(header, sample)
         notes += describe(header, columns)
@@ -142,9 +142,16 @@ def _parquet_batches(path: Path, layout: Layout, notes: list[str]) -> Iterator[p
             first += batch.num_rows
 
 
+def _text_cells(column: pa.Array) -> list[str]:
+    """The values of a column of text, and blanks for any other."""
+    if "string" not in str(column.type):
+        return [""] * len(column)
+    return [str(value or "") for value in column.to_pylist()]
+
+
 def _grid_batches(grid: Grid, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
     batch = list(islice(grid.rows, _SAMPLE_ROWS))
-    columns = layout.choose(grid.header, [row.cells for row in batch])
+    columns = layout.choose(grid.header, [cells for cells, _, _ in batch])
     notes += describe(grid.header, columns)
     batch += islice(grid.rows, _TEXT_BATCH_ROWS)
     while batch:

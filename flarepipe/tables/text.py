@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from flarepipe.errors import InputError
 from flarepipe.tables.layout import Cells, Layout
@@ -21,12 +21,8 @@ _ROW_NUMBER = re.compile(r"\d+(\.0+)?")
 # A row number, or a spreadsheet's error value such as #REF!, starts like a comment and is none.
 _COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$|##+$)")
 
-
-class Row(NamedTuple):
-    #: As many as the header has.
-    cells: Cells
-    line: int
-    fault: str | None = None
+#: As many cells as the header has, the line, and why the row cannot be used.
+Row = tuple[Cells, int, str | None]
 
 
 @dataclass(frozen=True)
@@ -113,13 +109,13 @@ def _split(line: str, separator: str) -> list[str]:
 def _fitted(cells: list[str], width: int, number: int, line: str) -> Row:
     """A row of this width, with a fault if it had too many cells or the file ends within it."""
     if len(cells) == width:
-        return Row(cells, number)
+        return cells, number, None
     fault = None
     if any(map(str.strip, cells[width:])):
         fault = "more cells than the header has"
     elif len(cells) < width and not line.endswith(("\n", "\r")):
         fault = "the line is cut off"
-    return Row((cells + [""] * width)[:width], number, fault)
+    return (cells + [""] * width)[:width], number, fault
 
 
 def _separated_rows(
@@ -167,13 +163,13 @@ def _spaced_rows(
         cells = _split(line, separator)
         if not is_data(cells, header):
             continue
-        row = _fitted(cells, width, number, line)
-        if len(cells) >= width or row.fault:
-            yield row
+        padded, _, fault = _fitted(cells, width, number, line)
+        if len(cells) >= width or fault:
+            yield padded, number, fault
         elif aligned and (columns := columns_of(line)):
             placed = dict(zip(columns, cells, strict=True))
-            yield Row([placed.get(at, "") for at in range(width)], number)
+            yield [placed.get(at, "") for at in range(width)], number, None
         elif len(single := line.rstrip("\r\n").split(" ")) == width:
-            yield Row(single, number)
+            yield single, number, None
         else:
-            yield row._replace(fault="a cell is missing, and the spacing does not show which")
+            yield padded, number, "a cell is missing, and the spacing does not show which"
