@@ -134,6 +134,6 @@ def test_real_feeds_and_replies(store, archive):
     (tally,) = import_flares(store, [feed]).files
     assert (tally.read, tally.rejected.total()) == (276, 0)
     assert load_catalogue(store, "modern").flares["latitude"].count() == 97
-    import_flares(store, [archive / "replies/hek/2011-08-09.json"])
+    assert import_flares(store, [archive / "replies/hek/2011-08-09.json"]).files[0].read == 19
     flares = load_catalogue(store, "modern").flares
     assert flares.filter(goes_class="X6.9")["noaa_ar"].to_list() == [11263]

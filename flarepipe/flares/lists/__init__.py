@@ -29,10 +29,10 @@ def read_list(path: Path, options: ListOptions, tally: Tally) -> list[SourceDay]
     science_quality = "irradiance" in table or "phase" in table
     if "phase" in table and "peak" in table:
         table = formats.from_goes_r_summary(table)
-    words = ("goes_class", "noaa_ar", "satellite", "location", "method")
+    words = ("goes_class", "noaa_ar", "satellite", "location", "method", "type")
     table = table.with_columns(as_text(table[name]) for name in words if name in table)
     table = cells.read_times(table, options.date_order)
-    if "type" in table:
+    if "type" in table and "XRA" in table["type"]:
         table = formats.from_swpc_events(table, notes)
     table = cells.read_positions(cells.read_classes(table, notes), notes)
     reprocessed = options.scale == "modern" if options.scale else science_quality

@@ -59,6 +59,7 @@ _ALIASES = {
     "irradiance": ("xrsb_irrad",),
     "donki_column": ("linked_events", "class_type"),
     "feed_column": ("max_xrlong", "begin_class"),
+    "type": ("type",),
     "bin": ("bin",),
     "status": ("status_code",),
     "flare_id": ("flare_id", "flare_counter"),
@@ -66,7 +67,6 @@ _ALIASES = {
 _PATTERNS = {
     "goes_class": r"(?i)[ABCMX]\s*\d",
     "donki_id": r"\d{4}-.*-FLR-\d",
-    "type": r"XRA$",
     "phase": r"EVENT_PEAK$",
 }
 
