@@ -9,6 +9,7 @@ from flarepipe.cli import (
     fetching,
     forecasting,
     importing,
+    importing_swpc,  # noqa: F401 (adds its command to `import`)
     modelling,
     operating,
     publishing,

@@ -41,6 +41,12 @@ KINDS = (
         f"{_RESTORE}. Or move it out of the store; SWPC serves only its last 30 days again.",
     ),
     Kind(
+        "swpc_forecasts",
+        _MONTHLY,
+        f"{_RESTORE}. Or move it out of the store, and fetch or import that month again.",
+        True,
+    ),
+    Kind(
         "xrays",
         _MONTHLY,
         f"{_RESTORE}. Or move it out of the store; SWPC serves only its last 7 days again.",
