@@ -86,7 +86,7 @@ def _issue_day(text: str) -> datetime:
     unreadable = InputError(f"its SDF Number line gives no date: {text[:40]!r}.")
     if not (line := _DATE.match(text)):
         raise unreadable
-    year = int(line[4]) if len(line[4]) == 4 else datetime.strptime(line[4], "%y").year
+    year = int(line[4]) + 1900 * (len(line[4]) == 2)  # two digits only in the 1990s
     try:
         day = datetime(year, _MONTHS.index(line[3]) + 1, int(line[2]), tzinfo=UTC)
         before = day - timedelta(days=1)

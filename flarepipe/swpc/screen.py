@@ -20,7 +20,7 @@ _FLUX_RANGE_SFU = (55, 450)
 _MAX_DAILY_FACTOR = 1.5
 _FACTOR_PER_MISSING_DAY = 1.08
 #: A spotless Sun keeps one flux for a week. A Sun above this level does not.
-_ACTIVE_SFU = 90
+_ACTIVE_SFU = 100
 _FROZEN_AFTER_DAYS = 5
 #: How far the probability of a stronger class may exceed that of a weaker one.
 _MAX_INVERSION = 0.1
