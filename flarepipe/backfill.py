@@ -1,4 +1,4 @@
-"""Fetching a past period: its SHARP records month by month, and then its flares."""
+"""Fetching a past period: its SHARP records month by month, and then its flares and bulletins."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,12 +9,14 @@ from typing import Any
 
 from flarepipe import times
 from flarepipe.console import progress
-from flarepipe.errors import InputError, SourceError
+from flarepipe.errors import DamagedFileError, InputError, SourceError
 from flarepipe.flares.fetch import FlareFetch, fetch_flares
 from flarepipe.parameters import Series
 from flarepipe.settings import Settings
-from flarepipe.sharp.fetch import Fetched, check_period, fetch_lorentz, fetch_sharp
+from flarepipe.sharp.fetch import FIRST_DAY as FIRST_SHARP_DAY
+from flarepipe.sharp.fetch import Fetched, fetch_lorentz, fetch_sharp
 from flarepipe.store import Store
+from flarepipe.swpc.fetch import FIRST_DAY, fetch_bulletins
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,21 @@ class Backfill:
     #: Why JSOC was given up on. The flares are fetched all the same.
     jsoc_failure: str | None
     flares: FlareFetch
+    #: How many days of SWPC's bulletins were stored; None if that failed, and then why.
+    bulletins: int | None
+    bulletin_failure: str | None
+
+
+def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+    """The part of a period for which some service has data."""
+    if start >= end:
+        raise InputError("The start must be before the end, which is excluded.")
+    if end <= FIRST_DAY or start >= times.now():
+        raise InputError(
+            f"Flares and bulletins run from {FIRST_DAY:%Y} to the present, "
+            f"and SHARP records from {FIRST_SHARP_DAY:%F}."
+        )
+    return max(start, FIRST_DAY), min(end, times.now())
 
 
 def chosen_series(*, nrt: bool, lorentz: bool) -> Series:
@@ -49,7 +66,8 @@ def fetch_period(
     fetched: dict[str, dict[str, Fetched]] = defaultdict(dict)
     failure = None
     try:
-        for month in progress(times.months_between(start, end)[::-1], "Fetching from JSOC"):
+        months = times.months_between(max(start, FIRST_SHARP_DAY), end)
+        for month in progress(months[::-1], "Fetching from JSOC"):
             first, last = times.month_bounds(month)
             for what, fetch in fetches.items():
                 work = partial(fetch, max(start, first), min(end, last))
@@ -57,4 +75,12 @@ def fetch_period(
     except SourceError as error:
         failure = str(error)
     flares = run_step("Fetch flares", partial(fetch_flares, store, settings, start, end))
-    return Backfill(fetched, failure, flares)
+
+    def bulletins() -> tuple[int | None, str | None]:
+        """A failure is returned, so that the step does not wait for hours to try again."""
+        try:
+            return fetch_bulletins(store, settings, start, end), None
+        except (SourceError, DamagedFileError) as error:
+            return None, str(error)
+
+    return Backfill(fetched, failure, flares, *run_step("Fetch SWPC's bulletins", bulletins))

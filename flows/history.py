@@ -23,7 +23,7 @@ REFRESHED = timedelta(days=366)
 
 @pipeline
 def backfill(start: datetime, end: datetime, nrt: bool = False, lorentz: bool = False) -> State:
-    """Fetch SHARP records and flares from start to before end, a month to a task."""
+    """Fetch SHARP records, flares and bulletins from start to before end, a month to a task."""
     series = chosen_series(nrt=nrt, lorentz=lorentz)
     store, settings = open_store()
     period = times.as_utc(start), times.as_utc(end)
@@ -56,7 +56,7 @@ def _fetch_period(
     series: Series,
     lorentz: bool,
 ) -> list[str]:
-    """Fetch a period as tasks. Returns the failures of flare services that others stood in for."""
+    """Fetch a period as tasks. Returns the failures that the rest of the work can do without."""
     task = partial(step, retry_after=long_waits(settings))
     result = fetch_period(store, settings, period, series, lorentz=lorentz, run_step=task)
     rows = [
@@ -70,7 +70,7 @@ def _fetch_period(
     flares = result.flares
     if flares.failures and flares.failures.keys() == flares.rows.keys() >= {"NCEI", "HEK"}:
         raise SourceError("; ".join(flares.failures.values()))
-    return list(flares.failures.values())
+    return list(filter(None, [*flares.failures.values(), result.bulletin_failure]))
 
 
 def _build(store: Store, settings: Settings, name: str) -> None:

@@ -21,6 +21,7 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.site import publish
 from flarepipe.store import Store
+from flarepipe.swpc.fetch import NEEDED_FOR, fetch_bulletins
 from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import verify
 
@@ -43,7 +44,7 @@ class Issued:
 
 @pipeline
 def ingest() -> State:
-    """Fetch new near-real-time records and flares, and restart a daily run that was lost."""
+    """Fetch new live records, flares and bulletins, and restart a daily run that was lost."""
     store, settings = open_store()
     faults: list[str] = []
     with surviving(faults):
@@ -100,6 +101,9 @@ def _fetch(store: Store, settings: Settings, until: datetime) -> tuple[list[str]
         step("Fetch SHARP records", lambda: fetch_recent(store, settings, since, until))
     with surviving(warnings):
         step("Fetch SWPC's regions", lambda: fetch_swpc_regions(store, settings))
+    with surviving(warnings):
+        oldest = until - NEEDED_FOR
+        step("Fetch SWPC's bulletins", lambda: fetch_bulletins(store, settings, oldest, until))
     with surviving(problems):
         first = until - GAP - timedelta(days=HISTORY_DAYS)
         flares = step("Fetch flares", lambda: fetch_flares(store, settings, first, until))

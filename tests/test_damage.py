@@ -21,6 +21,7 @@ from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
 from flarepipe.store import Store
 from flarepipe.store.kinds import kind_of
+from flarepipe.swpc.fetch import fetch_bulletins
 from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import read_verified, verify
 
@@ -34,6 +35,8 @@ FILES = {
     "flares/2024-02.parquet": True,
     "xrays/2024-02.parquet": False,
     "swpc_regions/2024-02.parquet": False,
+    "swpc_region_classes/2024-02.parquet": False,
+    "swpc_forecasts/2024-02.parquet": False,
     "verification/2024-02.parquet": False,
     "forecasts/20240207T120000Z_live.parquet": False,
     "site/index.html": True,
@@ -61,6 +64,7 @@ IRREPLACEABLE = (
     "sharp/",
     "xrays/",
     "swpc_regions/",
+    "swpc_forecasts/",
     "forecasts/",
     "models/own/",
     "state/flares/sources/",
@@ -72,6 +76,7 @@ def fetch(store, settings):
     fetch_recent(store, settings, times.now() - 3 * DAY, times.now())
     fetch_sharp(store, settings, NOW - 39 * DAY, NOW - 38 * DAY)
     fetch_swpc_regions(store, settings)
+    fetch_bulletins(store, settings, times.now() - 30 * DAY, times.now())
     fetch_flares(store, settings, times.now() - 37 * DAY, times.now())
 
 

@@ -18,6 +18,7 @@ from flarepipe.health import check_health
 from flarepipe.model.registry import WEIGHTS, bundled_card
 from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
+from flarepipe.swpc.fetch import fetch_bulletins
 from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.times import as_utc
 from tests.making import add_flares
@@ -31,6 +32,7 @@ def fetch(store, replay, set_clock):
     def fetch_and_check():
         fetch_recent(store, replay.settings(), NOW - 3 * DAY, NOW)
         fetch_swpc_regions(store, replay.settings())
+        fetch_bulletins(store, replay.settings(), NOW - 3 * DAY, NOW)
         return check_health(store, replay.settings())
 
     set_clock(NOW)

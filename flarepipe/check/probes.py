@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+import polars as pl
+
 from flarepipe import times
 from flarepipe.check.fields import NUMBER, TIME, Field, Rows, is_common, mismatches, newest, number
 from flarepipe.errors import InputError
+from flarepipe.flares import automatic
 from flarepipe.flares.events import check_events
 from flarepipe.flares.fetch import fetch_report
 from flarepipe.flares.rows import NO_CLASS
@@ -21,6 +24,8 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.keywords import POSITIONS, UNITS, to_records
 from flarepipe.sources import swpc
 from flarepipe.sources.jsoc import Jsoc
+from flarepipe.swpc import screen
+from flarepipe.swpc.fetch import fetch_current_rsga, fetch_past_rsga
 from flarepipe.tables import FAULT
 
 
@@ -92,7 +97,28 @@ _REGIONS = {
     "latitude": Field(r"-?\d\d?"),
     "longitude": Field(r"-?\d{1,3}"),
     **{f"{c}_flare_probability": Field(r"\d\d?|100", optional=True) for c in "cmx"},
+    "spot_class": Field("(?i)[A-H][xrsahk][xoic]", optional=True),
+    "mag_class": Field("[ABGD]{1,3}", optional=True),
+    **{f"{c}_xray_events": Field(r"\d+", optional=True) for c in "cmx"},
 }
+_PROBABILITIES = {
+    "date": Field(TIME),
+    # The archive of bulletins has no class C.
+    **{
+        f"{c}_class_{day}_day": Field(r"\d\d?|100", optional=c == "c")
+        for c in "cmx"
+        for day in (1, 2, 3)
+    },
+}
+_RADIO_FLUX = {"time_tag": Field(TIME), "flux": Field(NUMBER, usual=(55, 450))}
+_AUTOMATIC = {
+    "begin_time": Field(TIME),
+    "time_tag": Field(TIME),
+    "max_time": Field(f"{TIME}|Unk", optional=True),
+    "end_time": Field(f"{TIME}|Unk", optional=True),
+    "max_class": Field(_CLASS, optional=True),
+}
+_LATEST = {**_AUTOMATIC, "current_class": Field(_CLASS, optional=True)}
 _XRAYS = {
     "time_tag": Field(TIME),
     "energy": Field(r"0\.1-0\.8nm"),
@@ -121,12 +147,30 @@ def _hek(method: str, settings: Settings, _: Sequence[datetime]) -> Finding:
     return Finding(newest(rows, "event_starttime"), mismatches(rows, _HEK))
 
 
-def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
-    """A recent day's report or, since days can be absent, one from the time of other data."""
+def _archived_days(seen: Sequence[datetime]) -> list[datetime]:
+    """Recent days and, since days can be absent from NCEI, one from the time of other data."""
     days = sorted(
         {times.floor_day(t - _REPORTED_WITHIN) for t in (times.now(), *seen)}, reverse=True
     )
-    days = list(dict.fromkeys([*days[:2], days[-1]]))
+    return list(dict.fromkeys([*days[:2], days[-1]]))
+
+
+def _ncei_bulletin(settings: Settings, seen: Sequence[datetime]) -> Finding:
+    days = _archived_days(seen)
+    for day in days:
+        if (rows := fetch_past_rsga(settings, day)) is not None:
+            return _bulletin(rows)
+    return Finding(None, [f"no bulletin of {' or '.join(f'{day:%F}' for day in days)}"])
+
+
+def _bulletin(rows: pl.DataFrame) -> Finding:
+    found = [f"{name} is {value:g}" for _, name, value in screen.rejected(rows).rows()]
+    found += ["it gives no radio flux"] * (not rows["radio_flux"].count())
+    return Finding(rows["issued"][-1], found)
+
+
+def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
+    days = _archived_days(seen)
     for day in days:
         if report := fetch_report(settings, day):
             faults = [f for f in check_events(report.flares)[FAULT] if f not in (None, NO_CLASS)]
@@ -176,5 +220,13 @@ PROBES: dict[str, Probe] = {
     "SWPC X-rays": partial(
         _product, "goes/primary/xrays-6-hour", _XRAYS, only=("energy", "0.1-0.8nm")
     ),
+    "SWPC flares 7-day": partial(_product, automatic.WEEK_PRODUCT, _AUTOMATIC),
+    "SWPC latest flare": partial(_product, automatic.LATEST_PRODUCT, _LATEST),
+    "SWPC forecasts": partial(_product, "solar_probabilities", _PROBABILITIES),
+    "SWPC radio flux": partial(
+        _product, "f107_cm_flux", _RADIO_FLUX, only=("reporting_schedule", "Noon")
+    ),
+    "SWPC bulletin": lambda settings, _: _bulletin(fetch_current_rsga(settings)),
     "NCEI reports": _ncei,
+    "NCEI bulletins": _ncei_bulletin,
 }

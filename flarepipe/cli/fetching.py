@@ -22,11 +22,14 @@ def fetch(
         bool, typer.Option("--lorentz", help="Add the seven parameters of cgem.lorentz.")
     ] = False,
 ) -> None:
-    """Backfill SHARP records and flares. Days that are stored and settled are skipped."""
-    from flarepipe.backfill import chosen_series, fetch_period
+    """Backfill SHARP records (from 2010), flares and SWPC's bulletins (from 1996).
+
+    Days that are stored and settled are skipped.
+    """
+    from flarepipe.backfill import check_period, chosen_series, fetch_period
     from flarepipe.clock import guard_clock
     from flarepipe.console import notice, say
-    from flarepipe.sharp.fetch import Fetched, check_period
+    from flarepipe.sharp.fetch import Fetched
     from flarepipe.sources.clock import confirm_clock
 
     series = chosen_series(nrt=nrt, lorentz=lorentz)
@@ -47,6 +50,10 @@ def fetch(
     for service, count in flares.rejected.items():
         if count:
             notice(f"{count:,} of the {flares.rows[service]:,} rows from {service} were unusable.")
+    if result.bulletin_failure:
+        notice(f"Bulletins are missing: {result.bulletin_failure}")
+    else:
+        say(f"Bulletins: {result.bulletins:,} days new or completed.")
     if failures := list(filter(None, [result.jsoc_failure, *flares.failures.values()])):
         raise SourceError("; ".join(failures) + ". What arrived is stored; run this again later.")
 

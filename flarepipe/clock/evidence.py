@@ -10,6 +10,7 @@ from flarepipe.errors import DamagedFileError, InputError
 from flarepipe.flares import days
 from flarepipe.flares.events import REPORT_SOURCE
 from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
+from flarepipe.flares.schema import AUTOMATIC_SOURCE
 from flarepipe.forecast.archive import LIVE_ENDING, issued_files
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.patches import LISTED_FOR
@@ -24,7 +25,12 @@ from flarepipe.store import Store
 #: How far back forecasts are examined in a store whose clock was never confirmed.
 EXAMINED = timedelta(days=120)
 #: The flare sources that are fetched from a service, and so are dated by our clock.
-SERVED = {REPORT_SOURCE, LIVE_SOURCE, *(hek_list.source for hek_list in HEK_LISTS)}
+SERVED = {
+    REPORT_SOURCE,
+    LIVE_SOURCE,
+    AUTOMATIC_SOURCE,
+    *(hek_list.source for hek_list in HEK_LISTS),
+}
 
 
 def future_stamps(store: Store) -> dict[str, datetime]:

@@ -12,6 +12,7 @@ from flarepipe import times
 from flarepipe.dataset.spec import DatasetSpec, ImportedSpec
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue
+from flarepipe.flares.schema import PROVISIONAL
 from flarepipe.store import Folder, Store
 
 SHEET_FILE = "datasheet.json"
@@ -115,7 +116,7 @@ def assemble_sheet(
         .agg(pl.col("attributed_share").dot("flares_c") / pl.col("flares_c").sum())
     )
     reasons = {times.month_name(m): why for m, why in quality.select("month", "reason").rows()}
-    lost = catalogue.flares.filter("number_lost")["peak"].dt.strftime("%Y-%m")
+    lost = catalogue.flares.filter("number_lost", ~PROVISIONAL)["peak"].dt.strftime("%Y-%m")
     for month, count in lost.value_counts().rows():
         reasons[month] = reasons.get(month) or f"M or X flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())

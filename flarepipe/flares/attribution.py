@@ -3,7 +3,7 @@
 import polars as pl
 
 from flarepipe.flares.classes import LETTER_FLUX
-from flarepipe.flares.schema import FLUX_COLUMNS
+from flarepipe.flares.schema import FLUX_COLUMNS, PROVISIONAL
 
 # A month with this many flares of class C and up is trusted only if this share has a region.
 ATTRIBUTION_MIN_FLARES = 20
@@ -14,10 +14,10 @@ ATTRIBUTED = pl.any_horizontal(pl.col("noaa_ar", "harpnum_definitive", "harpnum_
 _NEIGHBOURS_SHARE = (
     ATTRIBUTED.cast(pl.Float64)
     .rolling_mean(ATTRIBUTION_MIN_FLARES + 1, min_samples=1, center=True)
-    .over(pl.col("peak").dt.truncate("1mo"), pl.col("flux") >= LETTER_FLUX["C"])
+    .over(pl.col("peak").dt.truncate("1mo"), pl.col("flux") >= LETTER_FLUX["C"], PROVISIONAL)
 )
 _AT_LIMB = pl.col("longitude").abs().fill_null(0) >= 80
-NUMBER_LOST = (
+NUMBER_LOST = PROVISIONAL | (
     (pl.col("flux") >= LETTER_FLUX["M"])
     & ~(ATTRIBUTED | _AT_LIMB)
     & (pl.col("source").str.starts_with("hek-") | (_NEIGHBOURS_SHARE < ATTRIBUTION_MIN_SHARE))
@@ -26,6 +26,7 @@ NUMBER_LOST = (
 
 def attribution_doubts(flares: pl.DataFrame) -> dict[str, str | None]:
     """For one month's flares, on each scale: why they give no labels, or None if they do."""
+    flares = flares.filter(~PROVISIONAL)
     attributed = flares.select(ATTRIBUTED).to_series()
     # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
     regionless = flares.height >= ATTRIBUTION_MIN_FLARES and not attributed.any()

@@ -12,7 +12,7 @@ from flarepipe.flares import coverage, silence
 from flarepipe.flares.attribution import ATTRIBUTED, NUMBER_LOST
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.refresh import merged_months
-from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
+from flarepipe.flares.schema import FLARE, FLUX_COLUMNS, PROVISIONAL
 from flarepipe.flares.xrays import FluxSummary
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import FluxScale
@@ -34,7 +34,8 @@ MONTHS = pl.Schema(
 @dataclass(frozen=True)
 class Catalogue:
     #: One row per flare, sorted by peak, with ``flux`` on the chosen scale. ``number_lost``
-    #: marks an M or X flare that may have come from any region.
+    #: marks a flare that may have come from any region: an M or X flare that lost its number, or
+    #: one that only the automatic list has so far (``schema.PROVISIONAL``).
     flares: pl.DataFrame
     #: Disjoint, sorted spans ``start, end, floor_flux``. Outside them nothing is known.
     coverage: pl.DataFrame
@@ -125,7 +126,7 @@ def _measure_months(
     doubts: dict[str, str | None],
 ) -> pl.DataFrame:
     counts = (
-        flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
+        flares.filter(pl.col("flux") >= LETTER_FLUX["C"], ~PROVISIONAL)
         .group_by(pl.col("peak").dt.strftime("%Y-%m"))
         .agg(pl.len(), ATTRIBUTED.mean().alias("share"))
         .rows_by_key("peak", unique=True)

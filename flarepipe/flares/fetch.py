@@ -1,32 +1,23 @@
 """Fetching flares from every source. When one is down, the others are still asked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import groupby
-from typing import TypeVar
-from urllib.error import HTTPError, URLError
 
 from flarepipe import times
-from flarepipe.console import progress
 from flarepipe.errors import SourceError
-from flarepipe.flares import days, events, replies, xrays
+from flarepipe.flares import automatic, days, events, replies, xrays
 from flarepipe.flares.days import DAY, SourceDay, Span
 from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
 from flarepipe.sources import ncei, swpc
+from flarepipe.sources.batches import SUSPECT_ABSENCES, ask_each
 from flarepipe.sources.outcomes import record_outcome, recording_outcome
 from flarepipe.store import Store
 from flarepipe.tables import Tally
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_FAILURES_IN_A_ROW = 3
-# So many absent reports and not one present suggests a wrong address.
-_SUSPECT_ABSENCES = 14
 
 
 @dataclass
@@ -59,6 +50,8 @@ def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetim
             record_outcome(store, service, result.failures.get(service))
     if period[1] > max(period[0], times.now() - xrays.SERVED_FOR):
         _fetch_xrays(store, settings)
+    if (recent := max(period[0], times.floor_day(times.now() - automatic.TAKEN_FOR))) < period[1]:
+        _fetch_automatic(store, settings, (recent, period[1]))
     refresh_catalogue(store)
     return result
 
@@ -82,6 +75,13 @@ def _fetch_xrays(store: Store, settings: Settings) -> None:
         xrays.fetch_xrays(store, settings)
 
 
+def _fetch_automatic(store: Store, settings: Settings, period: Span) -> None:
+    """Fetch the automatic list. It only makes flares known sooner, so a failure is only noted."""
+    prefix = "New flares are not seen until SWPC's edited list has them: "
+    with suppress(SourceError), recording_outcome(store, automatic.SERVICE, prefix):
+        automatic.fetch_automatic(store, settings, period)
+
+
 def _revisions(store: Store, source_days: list[SourceDay]) -> list[SourceDay]:
     """One SWPC source's new days, each compared with the one that it is to replace."""
     months = {times.month_name(source_day.day) for source_day in source_days}
@@ -103,7 +103,7 @@ def _reports(
     past = max(period[0], ncei.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
     due = days.due_days(store, events.REPORT_SOURCE, *past)
     failures: list[SourceError] = []
-    answers = _ask_each(due, partial(fetch_report, settings), "Event reports", failures)
+    answers = ask_each(due, partial(fetch_report, settings), "Event reports", failures)
     absent, found = [], False
     for _, month in groupby(answers, key=lambda answer: times.month_name(answer[0])):
         reports = dict(month)
@@ -111,7 +111,7 @@ def _reports(
         if present := [report for report in reports.values() if report]:
             found = True
             yield _revisions(store, events.report_days(present, tally))
-    if not found and len(absent) >= _SUSPECT_ABSENCES and not _still_serves(store, settings, past):
+    if not found and len(absent) >= SUSPECT_ABSENCES and not _still_serves(store, settings, past):
         raise SourceError(
             f"NCEI has no event report for any of the {len(absent)} days from {min(absent):%F}. "
             "Check FLAREPIPE_NCEI_URL."
@@ -145,30 +145,10 @@ def _hek(store: Store, settings: Settings, period: Span, tally: Tally) -> Iterat
         return replies.hek_days(reply, hek_list, span, tally)
 
     failures: list[SourceError] = []
-    for _, source_days in _ask_each(sorted(searches, key=lambda s: s[0]), ask, "HEK", failures):
+    for _, source_days in ask_each(sorted(searches, key=lambda s: s[0]), ask, "HEK", failures):
         yield source_days
     if failures:
         raise failures[0]
-
-
-def _ask_each(
-    items: Sequence[T], ask: Callable[[T], R], description: str, failures: list[SourceError]
-) -> Iterator[tuple[T, R]]:
-    """Ask for the newest first. Skip a broken reply, but give up on a service that is down."""
-    in_a_row = 0
-    for item in progress(items[::-1], description):
-        try:
-            answer = ask(item)
-        except SourceError as error:
-            failures.append(error)
-            in_a_row += 1
-            cause = error.__cause__
-            silent = isinstance(cause, URLError | TimeoutError) and not isinstance(cause, HTTPError)
-            if silent or in_a_row == _FAILURES_IN_A_ROW:
-                return
-        else:
-            in_a_row = 0
-            yield item, answer
 
 
 def _spans(due: list[datetime]) -> list[Span]:

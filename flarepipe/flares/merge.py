@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from flarepipe.flares.rows import Rank, Row
-from flarepipe.flares.schema import FLARE
+from flarepipe.flares.schema import AUTOMATIC_SOURCE, FLARE
 
 #: A region number is judged against those that were reported in this time before it.
 NUMBERS_IN_USE = timedelta(days=30)
@@ -21,6 +21,7 @@ _NEW_NUMBERS_PER_DAY = 2  # more than any solar maximum has sustained
 _SAME_PEAK = timedelta(minutes=2)
 _NEAR_PEAK = timedelta(minutes=10)
 _FARTHEST_PEAK = timedelta(hours=1)
+_LONGEST_FLARE = timedelta(hours=18)
 _MINUTE = timedelta(minutes=1)
 _COPIES = Rank.EARLY_REPORT, Rank.HEK_SWPC, Rank.HEK_SSW
 
@@ -48,8 +49,15 @@ def merge(
         for source, row in sourced
         if start - margin - NUMBERS_IN_USE <= row.start < end + margin
     ]
-    groups = _group(_without_typos(entries, since=start - margin))
-    groups = _still_listed(groups, [_entry("", row) for row in withdrawn])
+    entries = _without_typos(entries, since=start - margin)
+    rejected = [_entry("", row) for row in withdrawn]
+    groups = _still_listed(_group([e for e in entries if e.source != AUTOMATIC_SOURCE]), rejected)
+    automatic = [entry for entry in entries if entry.source == AUTOMATIC_SOURCE]
+    groups += [
+        [entry]
+        for entry in _unmatched(automatic, [group[0] for group in groups])
+        if not any(_same_flare(entry, other) for other in rejected)
+    ]
     flares = pl.DataFrame([_combine(group) for group in groups], FLARE)
     return flares.filter(pl.col("peak").is_between(start, end, closed="left")).sort(
         "peak", "start", "flux_modern", "noaa_ar", "source"
@@ -83,6 +91,34 @@ def _still_listed(groups: list[list[_Entry]], withdrawn: list[_Entry]) -> list[l
         if n not in dropped
         and not (group[0].row.rank in _COPIES and any(_same_flare(group[0], w) for w in withdrawn))
     ]
+
+
+def _unmatched(automatic: list[_Entry], listed: list[_Entry]) -> list[_Entry]:
+    """The automatic entries that are none of the listed flares.
+
+    The editors may move the times and change the class, so the match is loose. But a listed flare
+    takes only the nearest entry, since the automatic list has no flare twice.
+    """
+    automatic = sorted(automatic, key=_precedence)
+    pairs = sorted(
+        (_distance(entry, flare), n, m)
+        for n, entry in enumerate(automatic)
+        for m, flare in enumerate(listed)
+        if abs(entry.peak - flare.peak) <= _LONGEST_FLARE and _may_be_edited(entry, flare)
+    )
+    matches: dict[int, int] = {}
+    for _, n, m in pairs:
+        if n not in matches and m not in matches.values():
+            matches[n] = m
+    return [entry for n, entry in enumerate(automatic) if n not in matches]
+
+
+def _may_be_edited(entry: _Entry, flare: _Entry) -> bool:
+    peaks_apart, starts_apart, ratio = _distance(entry, flare)
+    if min(peaks_apart, starts_apart) <= _SAME_PEAK:
+        return True
+    overlapping = _during(entry, flare.peak) or _during(flare, entry.peak)
+    return ratio <= 2 and (peaks_apart <= _NEAR_PEAK or overlapping)
 
 
 def _without_typos(entries: list[_Entry], since: datetime) -> list[_Entry]:

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from flarepipe import times
 from flarepipe.console import progress
 from flarepipe.errors import DamagedFileError
-from flarepipe.flares import coverage, days, restore, xrays
+from flarepipe.flares import automatic, coverage, days, restore, xrays
 from flarepipe.flares.attribution import attribution_doubts
 from flarepipe.flares.merge import NUMBERS_IN_USE, merge
 from flarepipe.flares.positions import LOOK_BACK, match_harps
@@ -108,7 +108,8 @@ def _merge_month(
 ) -> pl.DataFrame:
     """Write a month's flares, unless they are stored already, and return them."""
     source_days = [source_day for name in _source_months(month) for source_day in read(name)]
-    rows = [(d.source, row) for d in restore.not_superseded(source_days) for row in d.flares]
+    current = automatic.without_decided(restore.not_superseded(source_days))
+    rows = [(source_day.source, row) for source_day in current for row in source_day.flares]
     withdrawn = [row for source_day in source_days for row in source_day.withdrawn]
     flares = match_harps(store, merge(rows, *times.month_bounds(month), withdrawn))
     stored = store.flares.read_frame(f"{month}.parquet", disposable=True)

@@ -11,7 +11,7 @@ from flarepipe import times
 from flarepipe.flares import coverage, days
 from flarepipe.flares.days import SourceDay
 from flarepipe.flares.rows import Rank, Row
-from flarepipe.flares.schema import FLUX_COLUMNS
+from flarepipe.flares.schema import FLUX_COLUMNS, PROVISIONAL
 from flarepipe.store import Store
 
 RESTORED = "restored"
@@ -44,7 +44,9 @@ def _days_with_flares(store: Store, month: str) -> list[SourceDay]:
         flares = store.flares.read_frame(f"{name}.parquet", disposable=True)
         if flares is None:
             continue
-        flares = flares.filter(pl.col("start").is_between(start, end, "left")).with_columns(
+        flares = flares.filter(
+            pl.col("start").is_between(start, end, "left"), ~PROVISIONAL
+        ).with_columns(
             peak=pl.when(pl.col("peak_source") != "estimated").then("peak"),
             noaa_ar=pl.when(pl.col("region_source") != "position").then("noaa_ar"),
             rank=max(Rank) + 1,

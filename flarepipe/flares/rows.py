@@ -25,6 +25,7 @@ class Rank(IntEnum):
     REPROCESSED_LIST = 6
     HEK_SSW = 7
     SSW_LIST = 8
+    AUTOMATIC = 9
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,10 @@ from flarepipe.frames import UTC_TIME
 
 #: The column that holds the flux on each scale.
 FLUX_COLUMNS = {"modern": "flux_modern", "as-reported": "flux_reported"}
+#: The ``source`` of a flare that only SWPC's automatic list has so far.
+AUTOMATIC_SOURCE = "swpc-automatic"
+#: True for such a flare. It has no region yet, and SWPC's editors may still reject it.
+PROVISIONAL = pl.col("source") == AUTOMATIC_SOURCE
 FLARE = pl.Schema(
     {
         "start": UTC_TIME,

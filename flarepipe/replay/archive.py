@@ -12,8 +12,11 @@ from flarepipe.frames import conform
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.keywords import to_records
 from flarepipe.sharp.records import SCHEMA
+from flarepipe.swpc.products import is_rsga, parse_rsga
+from flarepipe.tables.archives import tar_texts
 
 _REPORT_SUFFIX = "events.txt"
+_MAX_TAR_BYTES = 200_000_000
 
 
 def archived_sun(folder: Path) -> Sun:
@@ -25,7 +28,7 @@ def archived_sun(folder: Path) -> Sun:
         records = _records([pl.read_parquet(path) for path in sharp], quality=0)
         live = [pl.read_csv(path, infer_schema=False) for path in folder.glob("*/*_nrt.csv")]
         flares = pl.concat(map(_flare_list, lists)).sort("start")
-        reports = _reports(folder)
+        reports, bulletins = _reports(folder), _bulletins(folder)
     except (pl.exceptions.PolarsError, OSError, ValueError, tarfile.TarError) as error:
         raise InputError(f"Cannot read {folder}: {str(error).splitlines()[0]}") from error
 
@@ -37,7 +40,8 @@ def archived_sun(folder: Path) -> Sun:
     # Midnight TAI is half a minute before midnight UTC.
     first, last = (times.floor_day(records["time"][i] + timedelta(minutes=1)) for i in (0, -1))
     end = last + timedelta(days=1)
-    return Sun(first, end, records, nrt.sort("time", "harpnum"), flares, reports, synthetic=False)
+    nrt = nrt.sort("time", "harpnum")
+    return Sun(first, end, records, nrt, flares, reports, synthetic=False, bulletins=bulletins)
 
 
 def _records(frames: list[pl.DataFrame], *, quality: int) -> pl.DataFrame:
@@ -62,8 +66,16 @@ def _flare_list(path: Path) -> pl.DataFrame:
 def _reports(folder: Path) -> dict[date, bytes]:
     files = {path.name: path.read_bytes() for path in folder.glob(f"*/*{_REPORT_SUFFIX}")}
     for path in folder.glob("replies/swpc/event_reports*.tar.gz"):
-        with tarfile.open(path) as bundle:
-            for member in bundle:
-                if member.name.endswith(_REPORT_SUFFIX) and (file := bundle.extractfile(member)):
-                    files[Path(member.name).name] = file.read()
-    return {datetime.fromisoformat(name[:8]).date(): text for name, text in files.items()}
+        files |= {name: text.encode() for name, text in tar_texts(path, _MAX_TAR_BYTES)}
+    return {
+        datetime.fromisoformat(name[:8]).date(): text
+        for name, text in files.items()
+        if name.endswith(_REPORT_SUFFIX)
+    }
+
+
+def _bulletins(folder: Path) -> dict[date, bytes]:
+    """By the day of issue, which is not always the one in the file's name."""
+    paths = sorted(folder.rglob("*RSGA.tar.gz"))
+    texts = (text for path in paths for _, text in tar_texts(path, _MAX_TAR_BYTES))
+    return {parse_rsga(text)[-1]["issued"].date(): text.encode() for text in texts if is_rsga(text)}

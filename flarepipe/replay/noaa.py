@@ -1,17 +1,21 @@
 """NCEI's daily event reports and SWPC's JSON products."""
 
 import json
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 
 import polars as pl
 
-from flarepipe.replay import goes
+from flarepipe.replay import automatic, bulletins, goes
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
 from flarepipe.times import as_utc
 
 _RECENT = timedelta(days=30)
 _LAST_REVISION = timedelta(days=3, hours=3, minutes=57)
+#: Each class with the value from which a synthetic region gets it: in 1e22 Mx, and in G²/m.
+_MCINTOSH_FROM_FLUX = {"Axx": 0, "Bxo": 0.2, "Cso": 0.5, "Dao": 1, "Eai": 2, "Ekc": 3.5, "Fkc": 6}
+_HALE_FROM_HELICITY = {"A": 0, "B": 150, "BG": 1500, "BGD": 3000}
 
 
 def event_report(sun: Sun, flares: pl.DataFrame, day: date, now: datetime) -> bytes | None:
@@ -45,16 +49,20 @@ def event_report(sun: Sun, flares: pl.DataFrame, day: date, now: datetime) -> by
 
 def swpc_product(
     path: str, sun: Sun, flares: pl.DataFrame, nrt: pl.DataFrame, now: datetime
-) -> str | None:
+) -> str | bytes | None:
     """What SWPC serves at a path, given the flares and live records published so far."""
     # An empty list would claim a quiet Sun for days that this Sun does not have.
     if path == "json/edited_events.json" and sun.start < now <= sun.end:
         return edited_events(flares, now)
     if path in goes.PRODUCTS and sun.start < now <= sun.end:
-        return goes.xray_flux(sun, flares, now - goes.PRODUCTS[path], now)
+        return goes.xray_flux(sun, now - goes.PRODUCTS[path], now)
+    if path == automatic.WEEK_PATH and sun.start < now <= sun.end:
+        return automatic.week(sun, now)
+    if path == automatic.LATEST_PATH and sun.start < now <= sun.end:
+        return automatic.latest(sun, now)
     if path == "json/solar_regions.json":
-        return solar_regions(nrt.filter(pl.col("time") < now), now, synthetic=sun.synthetic)
-    return None
+        return solar_regions(nrt.filter(pl.col("time") < now), flares, now, synthetic=sun.synthetic)
+    return bulletins.swpc_product(path, sun, now)
 
 
 def edited_events(flares: pl.DataFrame, now: datetime) -> str:
@@ -75,15 +83,23 @@ def edited_events(flares: pl.DataFrame, now: datetime) -> str:
     return json.dumps(events.to_dicts())
 
 
-def solar_regions(nrt: pl.DataFrame, now: datetime, *, synthetic: bool) -> str:
-    """Numbered regions at the end of each day, with probabilities by a rule of thumb on flux."""
-
-    def percent(per_day: float) -> pl.Expr:
-        if not synthetic:  # beside real records, they would pass for SWPC's own
-            return pl.lit(None)
-        rate = per_day * (pl.col("USFLUX") / 1e22) ** 1.5
-        return (100 * (1 - (-rate).exp())).round().clip(1, 99).cast(pl.Int32)
-
+def solar_regions(
+    nrt: pl.DataFrame, flares: pl.DataFrame, now: datetime, *, synthetic: bool
+) -> str:
+    """Numbered regions at the end of each day, with classes and probabilities by rules of thumb."""
+    made_up = {
+        **{
+            f"{c}_flare_probability": bulletins.percent(c, bulletins.ACTIVITY).cast(pl.Int32)
+            for c in "cmx"
+        },
+        "spot_class": _graded(pl.col("USFLUX") / 1e22, _MCINTOSH_FROM_FLUX),
+        "mag_class": _graded(pl.col("TOTUSJH"), _HALE_FROM_HELICITY),
+    }
+    if not synthetic:  # beside real records, they would pass for SWPC's own
+        made_up = dict.fromkeys(made_up, pl.lit(None))
+    counts = flares.group_by(noaa_ars="noaa_ar", day=pl.col("start").dt.date()).agg(
+        **{f"{c}_xray_events": pl.col("goes_class").str.starts_with(c.upper()).sum() for c in "cmx"}
+    )
     regions = (
         nrt.filter(pl.col("time") >= now - _RECENT, GOOD_QUALITY)
         .drop_nulls(["latitude", "longitude", "USFLUX"])
@@ -91,15 +107,15 @@ def solar_regions(nrt: pl.DataFrame, now: datetime, *, synthetic: bool) -> str:
         .drop_nulls("noaa_ars")
         .group_by("noaa_ars", day=pl.col("time").dt.date())
         .last()
+        .join(counts, on=["noaa_ars", "day"], how="left")
         .sort("day", "noaa_ars", descending=True)
         .select(
             observed_date=pl.col("day").cast(pl.String),
             region=pl.col("noaa_ars") % 10000,
             latitude=pl.col("latitude").round().cast(pl.Int32),
             longitude=-pl.col("longitude").round().cast(pl.Int32),  # east positive
-            c_flare_probability=percent(0.5),
-            m_flare_probability=percent(0.06),
-            x_flare_probability=percent(0.006),
+            **made_up,
+            **{name: pl.col(name).fill_null(0) for name in counts.columns[2:]},
         )
         .to_dicts()
     )
@@ -107,6 +123,12 @@ def solar_regions(nrt: pl.DataFrame, now: datetime, *, synthetic: bool) -> str:
         north, east = region["latitude"], region["longitude"]
         region["location"] = f"{'SN'[north >= 0]}{abs(north):02d}{'WE'[east >= 0]}{abs(east):02d}"
     return json.dumps(regions)
+
+
+def _graded(value: pl.Expr, lowest: Mapping[str, float]) -> pl.Expr:
+    return pl.coalesce(
+        pl.when(value >= lowest[name]).then(pl.lit(name)) for name in list(lowest)[::-1]
+    )
 
 
 def _clock(instant: datetime | None) -> str:

@@ -14,13 +14,20 @@ from urllib.parse import parse_qsl, unquote_plus, urlsplit
 import polars as pl
 
 from flarepipe import times
-from flarepipe.replay import hek, jsoc, noaa
+from flarepipe.replay import bulletins, hek, jsoc, noaa
 from flarepipe.replay.faults import Faults
 from flarepipe.replay.sun import Sun
 from flarepipe.settings import Settings, load_settings
 
-_ROOTS = {"jsoc": "jsoc/cgi-bin/ajax/", "hek": "hek/her?", "ncei": "ncei/", "swpc": "swpc/"}
-_REPORT_PATH = re.compile(r"/ncei/(\d{4})/(\d\d)/(\1\2\d\d)events\.txt")
+_ROOTS = {
+    "jsoc": "jsoc/cgi-bin/ajax/",
+    "hek": "hek/her?",
+    "ncei": "ncei/solar_event_reports/",
+    "swpc": "swpc/",
+}
+_DATED = r"(\d{4})/(\d\d)/(\1\2\d\d)"
+_REPORT_PATH = re.compile(rf"/ncei/solar_event_reports/{_DATED}events\.txt")
+_BULLETIN_PATH = re.compile(rf"/ncei/reports_solar_geophysical_activity/{_DATED}RSGA\.txt")
 _LONG_AFTER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -34,6 +41,8 @@ class Replay:
     #: How long before `now` a record must have been observed. JSOC's is about 35 days.
     definitive_delay: timedelta = timedelta(0)
     nrt_delay: timedelta = timedelta(hours=1)
+    #: How long after its end a flare enters the edited lists. The automatic one has it sooner.
+    editing_delay: timedelta = timedelta(minutes=30)
     record_cap: int = 75_000
     hek_page_size: int = 1000
     #: Leave the region out of HEK's SWPC rows, as the real ones have since 2021.
@@ -78,7 +87,8 @@ class Replay:
             return jsoc.answer(query, definitive, nrt, self.record_cap)
         flares = self.sun.flares
         if self.now:
-            flares = flares.filter(pl.max_horizontal("start", "peak", "end") <= self.now)
+            edited_until = self.now - self.editing_delay
+            flares = flares.filter(pl.max_horizontal("start", "peak", "end") <= edited_until)
         if path == "/hek/her" and query:
             return hek.answer(
                 query, flares, page_size=self.hek_page_size, blank_regions=self.blank_hek_regions
@@ -86,6 +96,9 @@ class Replay:
         if report := _REPORT_PATH.fullmatch(path):
             day = date.fromisoformat(report[3])
             return noaa.event_report(self.sun, flares, day, self.now or _LONG_AFTER)
+        if bulletin := _BULLETIN_PATH.fullmatch(path):
+            day, now = date.fromisoformat(bulletin[3]), self.now or _LONG_AFTER
+            return bulletins.bulletin_text(self.sun, day, now) if day < now.date() else None
         if path.startswith("/swpc/"):
             nrt, now = self._published(self.sun.nrt, self.nrt_delay), self.now or self.sun.end
             return noaa.swpc_product(path.removeprefix("/swpc/"), self.sun, flares, nrt, now)

@@ -40,6 +40,8 @@ class Sun:
     #: Daily event reports to serve verbatim. Other days' are written from `flares`.
     reports: Mapping[date, bytes] = field(default_factory=dict)
     synthetic: bool = True
+    #: The RSGA bulletins of a real Sun, by their day of issue. A synthetic one makes up its own.
+    bulletins: Mapping[date, bytes] = field(default_factory=dict)
     #: Flares that show in the X-ray flux and are in no list.
     unlisted: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=FLARE_SCHEMA))
     #: The periods in which GOES measures nothing.

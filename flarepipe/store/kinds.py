@@ -41,6 +41,12 @@ KINDS = (
         f"{_RESTORE}. Or move it out of the store; SWPC serves only its last 30 days again.",
     ),
     Kind(
+        "swpc_region_classes",
+        _MONTHLY,
+        f"{_RESTORE}. Or the next fetch writes it again with SWPC's last 30 days.",
+        True,
+    ),
+    Kind(
         "swpc_forecasts",
         _MONTHLY,
         f"{_RESTORE}. Or move it out of the store, and fetch or import that month again.",
@@ -99,6 +105,7 @@ KINDS = (
         for topic, name in (
             ("(flares|site)", r"\w+\.json"),
             ("clock", r"\w+\.json"),
+            ("swpc", r"[\w-]+\.json"),
             (f"fetched/{NAME}|state/swpc-regions", rf"{MONTH}\.json"),
             (f"verification|state/datasets/{NAME}", r"months\.json"),
             ("training", r"[\w-]+\.safetensors"),

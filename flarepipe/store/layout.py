@@ -35,6 +35,7 @@ class Store:
         self.explanations = self._folder("explanations")
         self.verification = self._folder("verification")
         self.swpc_regions = self._folder("swpc_regions")
+        self.swpc_region_classes = self._folder("swpc_region_classes")
         self.swpc_forecasts = self._folder("swpc_forecasts")
         self.xrays = self._folder("xrays")
         self.site = self._folder("site")

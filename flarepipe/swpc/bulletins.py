@@ -11,6 +11,7 @@ from flarepipe import times
 from flarepipe.errors import DamagedFileError
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.store import Store
+from flarepipe.store.monthly import MonthlyTable
 from flarepipe.swpc import screen
 
 #: The time of day, in UTC, at which a bulletin is issued.
@@ -29,11 +30,18 @@ def read_bulletins(store: Store, start: datetime, end: datetime) -> pl.DataFrame
     return screen.screened(stored).filter(pl.col("issued") >= start)
 
 
-def read_unscreened(store: Store, start: datetime, end: datetime) -> pl.DataFrame:
-    """The same rows as they are stored."""
-    months = sorted(store.swpc_forecasts.months().keys() & set(times.months_between(start, end)))
-    stored = pl.concat([SCHEMA.to_frame(), *(_read_month(store, month) for month in months)])
-    return stored.filter(pl.col("issued").is_between(start, end, closed="left"))
+def read_unscreened(
+    store: Store, start: datetime, end: datetime, *, faults: list[str] | None = None
+) -> pl.DataFrame:
+    """The same rows as they are stored. Why a month is left out is added to ``faults``."""
+    months = [SCHEMA.to_frame()]
+    for month in sorted(store.swpc_forecasts.months().keys() & times.months_between(start, end)):
+        try:
+            months.append(_table(store).read_month(month))
+        except DamagedFileError as error:
+            if faults is not None:
+                faults.append(str(error))
+    return pl.concat(months).filter(pl.col("issued").is_between(start, end, closed="left"))
 
 
 def write_bulletins(store: Store, bulletins: pl.DataFrame, *, replace: bool) -> int:
@@ -42,18 +50,19 @@ def write_bulletins(store: Store, bulletins: pl.DataFrame, *, replace: bool) -> 
     A stored value gives way only if ``replace`` is set, or if it is impossible.
     """
     due = merge([bulletins]).filter(pl.col("issued") <= times.now())
-    changed = 0
-    with store.lock("swpc-forecasts"):
-        for (month,), rows in due.group_by(pl.col("issued").dt.strftime("%Y-%m")):
-            name = f"{month}.parquet"
-            # Not `_read_month`: writing over a damaged file would hide the loss of its days.
-            stored = store.swpc_forecasts.read_frame(name)
-            stored = SCHEMA.to_frame() if stored is None else stored
-            kept = merge([stored, rows] if replace else [rows, stored])
-            if count := len(set(kept.rows()) - set(stored.rows())):
-                store.swpc_forecasts.write_frame(name, kept)
-                changed += count
-    return changed
+    table, changed = _table(store), list[tuple]()
+
+    def combine(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
+        kept = merge([stored, arriving] if replace else [arriving, stored])
+        changed.extend(set(kept.rows()) - set(stored.rows()))
+        return kept
+
+    if due.height:
+        with store.lock("swpc-forecasts"):
+            # Newest first, so that a damaged older month does not keep out today's bulletin.
+            for _, rows in sorted(due.group_by(pl.col("issued").dt.truncate("1mo")), reverse=True):
+                table.merge(rows, combine)
+    return len(changed)
 
 
 def merge(parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -68,9 +77,5 @@ def last_issue(time: datetime) -> datetime:
     return times.floor_day(time - ISSUE_TIME) + ISSUE_TIME
 
 
-def _read_month(store: Store, month: str) -> pl.DataFrame:
-    try:
-        stored = store.swpc_forecasts.read_frame(f"{month}.parquet")
-    except DamagedFileError:
-        stored = None
-    return stored if stored is not None and stored.schema == SCHEMA else SCHEMA.to_frame()
+def _table(store: Store) -> MonthlyTable:
+    return MonthlyTable(store.swpc_forecasts, SCHEMA, "issued")

@@ -10,7 +10,7 @@ from flarepipe.console import notice
 from flarepipe.errors import SourceError, StoreError
 from flarepipe.flares.replies import text_frame
 from flarepipe.flares.rows import region_number
-from flarepipe.frames import UTC_TIME
+from flarepipe.frames import UTC_TIME, conform
 from flarepipe.settings import Settings
 from flarepipe.sources import swpc
 from flarepipe.sources.outcomes import record_outcome
@@ -32,6 +32,18 @@ SCHEMA = pl.Schema(
         "fetched_at": UTC_TIME,
     }
 )
+#: What else SWPC says of a region on a day. It lies in a folder of its own, and the newest counts.
+CLASSES_SCHEMA = pl.Schema(
+    {
+        "noaa_ar": pl.Int32(),
+        "observed_date": UTC_TIME,
+        "mcintosh": pl.String(),  # Ekc
+        "hale": pl.String(),  # BGD for beta-gamma-delta
+        **{f"{letter}_flares": pl.Int32() for letter in "cmx"},
+    }
+)
+#: A month brings at most about 50 new numbers. One this far behind the others is from years ago.
+_STRAY_BEHIND = 200
 #: The list is daily.
 _FROZEN_AFTER = timedelta(hours=26)
 #: A list that is kept up drops each day at about this age in days, blank Sun or not.
@@ -46,6 +58,9 @@ _FIELDS = {
     "latitude": "latitude",
     "longitude": "longitude",
     **{f"p_{letter}": f"{letter}_flare_probability" for letter in "cmx"},
+    "mcintosh": "spot_class",
+    "hale": "mag_class",
+    **{f"{letter}_flares": f"{letter}_xray_events" for letter in "cmx"},
 }
 
 
@@ -65,7 +80,8 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
         raise
     regions = _parse(text_frame(product.rows, _FIELDS))
     with store.lock("swpc-regions"):
-        added = _table(store).merge(regions, _fullest_rows)
+        added = _table(store).merge(conform(regions, SCHEMA), _fullest_rows)
+        _classes(store).merge(conform(regions, CLASSES_SCHEMA), _newest_rows)
     if times.now() - product.as_of > _FROZEN_AFTER:
         frozen = f"SWPC last updated its region list at {product.as_of:%F %H:%M} UTC."
         record_outcome(store, SERVICE, frozen)
@@ -120,26 +136,44 @@ def read_swpc_regions(
 ) -> pl.DataFrame:
     """The rows with ``start <= observed_date < end``, sorted by date and number.
 
+    They have the columns of ``SCHEMA`` and ``CLASSES_SCHEMA``, with null for what is not known.
     Given ``faults``, a month that cannot be read is left out, and the reason is added to them.
     """
-    months = [pl.DataFrame(schema=SCHEMA)]
+    months = [SCHEMA.to_frame()]
     for month in times.months_between(start, end):
         try:
-            months.append(_table(store).read_month(month))
+            months.append(_screened(_table(store).read_month(month)))
         except StoreError as error:
             if faults is None:
                 raise
             faults.append(str(error))
-    return pl.concat(months).filter(pl.col("observed_date").is_between(start, end, closed="left"))
+    rows = pl.concat(months).filter(pl.col("observed_date").is_between(start, end, closed="left"))
+    return rows.join(_classes(store).read(start, end), on=_KEY, how="left", maintain_order="left")
 
 
 def _table(store: Store) -> MonthlyTable:
     return MonthlyTable(store.swpc_regions, SCHEMA, "observed_date")
 
 
+def _classes(store: Store) -> MonthlyTable:
+    return MonthlyTable(store.swpc_region_classes, CLASSES_SCHEMA, "observed_date", disposable=True)
+
+
+def _screened(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without stray numbers, and without the probabilities of a placeholder, which are all 0."""
+    number, probabilities = pl.col("noaa_ar"), pl.col("p_c", "p_m", "p_x")
+    return rows.filter(number > number.quantile(0.5, "higher") - _STRAY_BEHIND).with_columns(
+        pl.when(pl.max_horizontal(probabilities) > 0).then(probabilities)
+    )
+
+
+def _newest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([stored, arriving]).unique(_KEY, keep="last").sort(_KEY)
+
+
 def _fullest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
     blanks = pl.sum_horizontal(pl.all().is_null())
-    rows = pl.concat([stored, arriving]).sort(blanks, maintain_order=True)
+    rows = pl.concat([_screened(stored), arriving]).sort(blanks, maintain_order=True)
     return rows.unique(_KEY, keep="first").sort(_KEY)
 
 
@@ -158,5 +192,8 @@ def _parse(text: pl.DataFrame) -> pl.DataFrame:
         longitude=0 - number("longitude", -180, 180),  # SWPC's is east positive
         **{f"p_{letter}": (number(f"p_{letter}", 0, 100) / 100).round(6) for letter in "cmx"},
         fetched_at=pl.lit(times.now()),
+        mcintosh=pl.col("mcintosh").str.to_titlecase().str.extract("^([A-H][xrsahk][xoic])$"),
+        hale=pl.col("hale").str.to_uppercase().str.extract("^(A|B?GD?|BD?)$"),
+        **{f"{letter}_flares": number(f"{letter}_flares", 0, 200) for letter in "cmx"},
     )
-    return regions.cast(SCHEMA).drop_nulls(_KEY)
+    return _screened(regions.drop_nulls(_KEY))

@@ -80,14 +80,17 @@ def _jumps() -> pl.Expr:
 
     Two, so that one wild reading does not condemn the sound one after it.
     """
-    flux = pl.col("radio_flux")
-    far = []
-    readings = pl.when(flux.is_not_null()).then(pl.struct("issued", "radio_flux"))
-    for _ in range(2):
-        earlier = readings.shift().forward_fill()
-        age = pl.col("issued") - earlier.struct["issued"]
-        allowed = _MAX_DAILY_FACTOR * _FACTOR_PER_MISSING_DAY ** (age.dt.total_days() - 1)
-        ratio = flux / earlier.struct["radio_flux"]
-        far.append(pl.when(age <= LOOKS_BACK).then(~ratio.is_between(1 / allowed, allowed)))
-        readings = pl.when(flux.is_not_null()).then(earlier)
-    return far[0] & far[1].fill_null(True)
+    flux, issued = pl.col("radio_flux"), pl.col("issued")
+
+    def previous(value: pl.Expr) -> pl.Expr:
+        return pl.when(flux.is_not_null()).then(value).shift().forward_fill()
+
+    missing_days = (issued - previous(issued)).dt.total_days() - 1
+    allowed = _MAX_DAILY_FACTOR * _FACTOR_PER_MISSING_DAY**missing_days
+
+    def far_from(reading: pl.Expr, time: pl.Expr) -> pl.Expr:
+        near = (flux / reading).is_between(1 / allowed, allowed)
+        return pl.when(issued - time <= LOOKS_BACK).then(~near)
+
+    last = previous(flux), previous(issued)
+    return far_from(*last) & far_from(*map(previous, last)).fill_null(True)

@@ -30,7 +30,7 @@ def test_the_replay_passes_and_its_replies_are_kept(store, replay, set_clock):
     status, lines = check("--save", "replies")
     assert (status, failed(lines), lines["Clock"]) == (0, {}, "ok")
     assert re.search(r"\d s; newest 2024-02-01 10:59 UTC, 61 minutes old", lines["JSOC live"])
-    assert len(list(Path("replies").glob("*.body"))) == len(replay.requests) == 10
+    assert len(list(Path("replies").glob("*.body"))) == len(replay.requests) == 16
     assert json.loads(Path("replies/swpc-events-1.body").read_text())[0]["type"] == "XRA"
     assert "HTTP 200" in Path("replies/swpc-events-1.head").read_text()
     assert not Path(store.home).exists()
@@ -110,8 +110,14 @@ def test_a_changed_field_unit_or_format_is_named(
     assert status == 1 and words in failed(lines)[probe]
 
 
-@pytest.mark.parametrize("regions", ["solar_regions.json", "solar_regions_2025-10-24.json.gz"])
-def test_the_recorded_real_replies_pass(replay, archive, regions):
+@pytest.mark.parametrize(
+    ("regions", "latest"),
+    [
+        ("solar_regions.json", "2026-08-06_ended"),
+        ("solar_regions_2025-10-24.json.gz", "2026-10-30_in-progress"),
+    ],
+)
+def test_the_recorded_real_replies_pass(replay, archive, regions, latest):
     folder = archive / "replies"
     files = {
         "series_struct": "jsoc/series_struct.json",
@@ -120,13 +126,21 @@ def test_the_recorded_real_replies_pass(replay, archive, regions):
         "edited_events.json": "swpc/edited_events_2026-07-01.json.gz",
         "solar_regions.json": f"swpc/{regions}",
         "xrays-6-hour.json": "swpc/xrays-6-hour_2023-05-30_M-flare_dropout.json",
+        "xray-flares-7-day.json": "swpc/xray-flares-7-day_2026-07-03.json",
+        "xray-flares-latest.json": f"swpc/xray-flares-latest_{latest}.json",
+        "solar_probabilities.json": "swpc/solar_probabilities_2026-11-04.json",
+        "f107_cm_flux.json": "swpc/f107_cm_flux_2026-07-02.json",
+        "sgarf.txt": "swpc/sgarf_2026-11-04.txt",
     }
 
     def answer(path, query):
         if name := files.get(query.get("op", Path(path).name)):
             body = (folder / name).read_bytes()
             return gzip.decompress(body) if name.endswith(".gz") else body
-        with tarfile.open(folder / "swpc/event_reports_2010-2014.tar.gz") as reports:
+        bundle = folder / "swpc/event_reports_2010-2014.tar.gz"
+        if path.endswith("RSGA.txt"):
+            bundle = archive / "long-record/bulletins/2011_RSGA.tar.gz"
+        with tarfile.open(bundle) as reports:
             found = (m for m in reports if Path(m.name).name == Path(path).name)
             return next((reports.extractfile(member).read() for member in found), None)
 

@@ -199,7 +199,7 @@ def test_a_withdrawn_flare_does_not_live_on_through_hek(
         status = {"deleted": 1, "lost": 2}.get(how)
         return json.dumps(rows + [row | {"status_code": status}] * bool(status))
 
-    replay.sun = busy
+    replay.sun, replay.editing_delay = busy, timedelta(0)
     if how == "gone later":
         set_clock(NOW - HOUR / 2)
         fetch_now()

@@ -1,0 +1,98 @@
+"""The newest flare that SWPC's automatic detection has seen, and whether it is still going on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from flarepipe import times
+from flarepipe.errors import InputError, SourceError
+from flarepipe.flares.automatic import LATEST_PRODUCT
+from flarepipe.flares.classes import LETTER_EXPONENTS
+from flarepipe.settings import Settings
+from flarepipe.sources import swpc
+from flarepipe.store import Store
+
+_NAME = "latest-flare.json"
+#: SWPC's clock and ours may differ by this much.
+_CLOCK_SLACK = timedelta(minutes=5)
+#: SWPC renews the product every minute.
+_FROZEN_AFTER = timedelta(hours=1)
+_CLASS = re.compile(r"([ABCMX])([1-9]\d?(?:\.\d+)?)")
+
+
+@dataclass(frozen=True)
+class LatestFlare:
+    start: datetime
+    #: With ``goes_class`` and ``flux``, None until the flare has peaked.
+    peak: datetime | None
+    end: datetime | None
+    goes_class: str | None
+    #: The class of the X-ray flux at ``seen_at``.
+    current_class: str | None
+    #: The flux of ``goes_class``, in W/m².
+    flux: float | None
+    #: The time of SWPC's newest measurement.
+    seen_at: datetime
+
+    @property
+    def in_progress(self) -> bool:
+        """Whether the flare had not ended at ``seen_at``."""
+        return self.end is None
+
+
+_FILE: TypeAdapter[LatestFlare | None] = TypeAdapter(LatestFlare | None)
+
+
+def fetch_latest_flare(store: Store, settings: Settings) -> LatestFlare | None:
+    """Ask SWPC in one small request, and keep the answer. None if it lists no flare.
+
+    Raises SourceError if SWPC is down, or its reply is frozen or impossible. The flare that was
+    kept before then stays.
+    """
+    product = swpc.fetch_product(settings, LATEST_PRODUCT, "begin_time")
+    listed = [row for row in product.rows if row["begin_time"] not in (None, "Unk")]
+    flares = [_parse(row, product.as_of) for row in listed]
+    flare = max(flares, key=lambda flare: flare.start, default=None)
+    if flare and times.now() - flare.seen_at > _FROZEN_AFTER:
+        raise SourceError(f"SWPC last updated its latest flare at {flare.seen_at:%F %H:%M} UTC.")
+    store.state("swpc").write_bytes(_NAME, _FILE.dump_json(flare, indent=1))
+    return flare
+
+
+def read_latest_flare(store: Store) -> LatestFlare | None:
+    """The flare that was last fetched. Its ``seen_at`` tells how old the news is."""
+    return store.state("swpc").read_rebuildable(_NAME, _FILE.validate_json)
+
+
+def _parse(row: Mapping[str, Any], as_of: datetime) -> LatestFlare:
+    start, peak, end, measured = (
+        _time(row.get(key)) for key in ("begin_time", "max_time", "end_time", "time_tag")
+    )
+    given = [time for time in (start, peak, end) if time]
+    if not start or given != sorted(given) or given[-1] > times.now() + _CLOCK_SLACK:
+        raise SourceError("The times of SWPC's latest flare are unreadable or impossible.")
+    strongest, current = (
+        _CLASS.fullmatch(str(row.get(key))) for key in ("max_class", "current_class")
+    )
+    peaked = strongest if peak else None
+    return LatestFlare(
+        start=start,
+        peak=peak if peaked else None,
+        end=end,
+        goes_class=peaked[0] if peaked else None,
+        current_class=current[0] if current else None,
+        flux=float(f"{peaked[2]}e{LETTER_EXPONENTS[peaked[1]]}") if peaked else None,
+        seen_at=min(measured or as_of, as_of),
+    )
+
+
+def _time(value: object) -> datetime | None:
+    """None for SWPC's ``Unk``, and for anything else that is no time."""
+    try:
+        return times.as_utc(str(value))
+    except (InputError, OverflowError):
+        return None
