@@ -22,7 +22,6 @@ from flarepipe.swpc import bulletins, products, screen
 #: A forecast needs the bulletins of this long before it, and the live products hold as many.
 NEEDED_FOR = timedelta(days=30)
 FIRST_DAY = datetime(1996, 1, 1, tzinfo=UTC)
-_ARCHIVE_SERVICE = "NCEI bulletins"
 _DAY = timedelta(days=1)
 #: How long a live product that lacked the newest bulletin is left alone.
 _LATE_PRODUCT_WAIT = timedelta(minutes=50)
@@ -150,14 +149,12 @@ def _fetch_archived(
             # A bulletin that NCEI has, but not whole, will not be mended.
             in_vain |= {day.date(): now if given[day] is None else None for day in lacking}
             state.write_bytes(_ASKED, _ASKED_FILE.dump_json({address: in_vain}))
-    failure = str(errors[0]) if errors else None
+    failures += map(str, errors[:1])
     if not (found or errors) and len(due) >= SUSPECT_ABSENCES:
-        failure = (
+        failures.append(
             f"NCEI has no bulletin for any of the {len(due)} days from {due[0]:%F}. "
             "Check FLAREPIPE_NCEI_URL."
         )
-    record_outcome(store, _ARCHIVE_SERVICE, failure)
-    failures += filter(None, [failure])
     return stored
 
 
