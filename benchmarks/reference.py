@@ -18,11 +18,12 @@ from flarepipe.frames import epoch_seconds
 from flarepipe.inputs.history import region_history
 from flarepipe.model.predictor import Predictor
 from flarepipe.settings import Settings
+from flarepipe.swpc.importing import read_swpc_files
 from flarepipe.times import as_utc
 from flarepipe.training.train import train
 from flarepipe.verification import report
 from flarepipe.verification.hindcast import backtest
-from flarepipe.verification.swpc import add_swpc, read_swpc_forecasts
+from flarepipe.verification.swpc import add_swpc
 
 SCALE = "as-reported"
 
@@ -92,10 +93,11 @@ def main():
         build_dataset(store, DatasetSpec(flux_scale=SCALE))
         hourly, last_card = pooled_hindcasts(store, settings)
         print(f"2014 on the dataset's windows, 12 h: {skill_on_windows(store, last_card):.3f}\n")
+        bulletins = read_swpc_files(list(arguments.archive.glob("swpc-forecasts/day1_*.csv")))
+        hourly = add_swpc(store, hourly, bulletins)
 
-    (swpc,) = arguments.archive.glob("swpc-forecasts/day1_*.csv")
     daily = hourly.filter(pl.col("issue_time").dt.hour() == 0)
-    daily = report.score_forecasts(add_swpc(daily, read_swpc_forecasts(swpc), SCALE))
+    daily = report.score_forecasts(daily)
     hourly = report.score_forecasts(hourly.filter(scope="region"))
 
     def pick(entries, scope, hours):

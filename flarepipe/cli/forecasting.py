@@ -46,11 +46,12 @@ def backtest(
     from flarepipe import console
     from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
     from flarepipe.model import registry
+    from flarepipe.swpc.importing import read_swpc_files
     from flarepipe.verification import hindcast, report
-    from flarepipe.verification.swpc import add_swpc, read_swpc_forecasts
+    from flarepipe.verification.swpc import add_swpc
 
     store, settings = open_store()
-    official = read_swpc_forecasts(swpc) if swpc else None
+    official = read_swpc_files([swpc]) if swpc else None
     card = (
         registry.read_card(store, model)
         if model
@@ -58,8 +59,7 @@ def backtest(
     )
     registry.check_scale(card, settings.flux_scale)
     forecasts = hindcast.backtest(store, card, start, end, every=step)
-    if official is not None:
-        forecasts = add_swpc(forecasts, official, settings.flux_scale)
+    forecasts = add_swpc(store, forecasts, official)
     entries = report.score_forecasts(forecasts)
     scores_file = out.with_suffix(".scores.json")
     try:

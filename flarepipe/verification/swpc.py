@@ -1,56 +1,82 @@
-"""SWPC's issued full-disk forecasts, from a table that the user supplies."""
+"""SWPC's own forecasts, set beside the rows of ours that cover the same UTC day."""
 
-from pathlib import Path
+from datetime import datetime, timedelta
 
 import polars as pl
 
-from flarepipe import tables
-from flarepipe.errors import InputError
 from flarepipe.flares.classes import SCALE_CHANGE
 from flarepipe.forecast.schema import PROBABILITIES
-from flarepipe.settings import FluxScale
+from flarepipe.frames import UTC_TIME
+from flarepipe.store import Store
+from flarepipe.swpc.bulletins import ISSUE_TIME, read_bulletins
+from flarepipe.swpc.regions import read_swpc_regions
+from flarepipe.swpc.screen import DAYS
 
-_MAX_BYTES = 20_000_000
-_LAYOUT = tables.Layout(
-    {
-        "date": ("date", "day", "valid_date", "valid_start"),
-        **{f"p_{c}": (f"p_{c}", f"class_{c}", f"{c}_class", f"{c}_class_1_day", c) for c in "cmx"},
-    },
-    (("date",), ("p_m",)),
-)
+SWPC = [f"swpc_{name}" for name in PROBABILITIES]
+#: Rows whose classes mean other fluxes than SWPC's forecast for that day did.
+OTHER_SCALE = (pl.col("flux_scale") == "modern") & (pl.col("issue_time") < SCALE_CHANGE)
 
-
-def read_swpc_forecasts(path: Path) -> pl.DataFrame:
-    """A row per UTC day that was forecast, with probabilities as fractions or in percent."""
-    with tables.naming(path):
-        tables.check_file(path, _MAX_BYTES)
-        table = tables.read_table(path, _LAYOUT)
-        given = [name for name in PROBABILITIES if name in table.columns]
-        table = tables.NumberReader().read(tables.TimeReader().read(table, ["date"]), given)
-        percent = table.select(pl.max_horizontal(pl.col(given).max()) > 1).item()
-        table = table.with_columns(pl.col(given) / (100 if percent else 1))
-        in_range = pl.all_horizontal(pl.col(given).is_between(0, 1).fill_null(True))
-        on_the_day = pl.col("date") == pl.col("date").dt.truncate("1d")
-        sound = pl.col(tables.FAULT).is_null() & in_range & on_the_day & pl.col("p_m").is_not_null()
-        if (bad := table.filter(~sound.fill_null(False))).height:
-            raise InputError(f"line {bad[tables.LINE][0]} is not a day with its probabilities.")
-        table = table.unique(["date", *given], maintain_order=True)
-        if (twice := table.filter(pl.col("date").is_duplicated())).height:
-            raise InputError(f"{twice['date'][0]:%Y-%m-%d} has two different forecasts.")
-    absent = pl.lit(None, pl.Float64)
-    columns = {f"swpc_{name}": name if name in given else absent for name in PROBABILITIES}
-    return table.select(issue_time="date", **columns)
+_DAY = timedelta(days=1)
+_PERIOD = ["issue_time", "valid_start", "valid_end"]
 
 
-def add_swpc(forecasts: pl.DataFrame, swpc: pl.DataFrame, scale: FluxScale) -> pl.DataFrame:
-    """Add ``swpc_p_*`` to the rows that cover the same period: the full disk, 00:00 to 24:00."""
-    swpc = swpc.with_columns(scope=pl.lit("full_disk"), horizon_hours=pl.lit(24, pl.Int32))
-    shared = swpc.join(forecasts, on="issue_time", how="semi")
-    if scale == "modern" and (shared["issue_time"] < SCALE_CHANGE).any():
-        raise InputError(
-            "Before GOES-16, SWPC forecast classes on the old flux scale, so scoring it on the "
-            "modern one would be unfair to it. Train and test "
-            "with FLAREPIPE_FLUX_SCALE=as-reported."
+def add_swpc(
+    store: Store, rows: pl.DataFrame, bulletins: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Forecast rows with ``swpc_p_c``, ``swpc_p_m`` and ``swpc_p_x``, in the same order.
+
+    Rows issued at 00:00 get what SWPC had issued at 22:00 for the same UTC day: the full disk on
+    days 1 to 3, and regions on day 1. All others get null, as do rows of ``OTHER_SCALE``.
+    ``bulletins`` take the place of the stored ones.
+    """
+    rows = rows.drop(SWPC, strict=False)
+    asked = rows.with_row_index().filter(~OTHER_SCALE)
+    found = [pl.Schema({"index": pl.UInt32(), **dict.fromkeys(SWPC, pl.Float64())}).to_frame()]
+    if asked.height:
+        first, last = asked.select(pl.min("issue_time"), last=pl.max("issue_time")).row(0)
+        if bulletins is None:
+            bulletins = read_bulletins(store, first - _DAY, last)
+        found += [
+            asked.filter(scope="full_disk").join(_by_day(bulletins), on=_PERIOD),
+            _for_patches(store, asked.filter(scope="region"), first - _DAY, last),
+        ]
+    official = pl.concat(part.select("index", *SWPC) for part in found)
+    beside = rows.with_row_index().join(official, on="index", how="left", maintain_order="left")
+    return beside.drop("index")
+
+
+def _by_day(bulletins: pl.DataFrame) -> pl.DataFrame:
+    """A row for each day that a bulletin forecasts, with the midnight after it as issue time."""
+    midnight = pl.col("issued") + (_DAY - ISSUE_TIME)
+    return pl.concat(
+        bulletins.select(
+            **_period(midnight, day),
+            **{f"swpc_{name}": f"{name}_day{day}" for name in PROBABILITIES},
         )
-    keys = ["issue_time", "scope", "horizon_hours"]
-    return forecasts.join(swpc, on=keys, how="left", maintain_order="left")
+        for day in DAYS
+    )
+
+
+def _for_patches(
+    store: Store, patches: pl.DataFrame, start: datetime, end: datetime
+) -> pl.DataFrame:
+    """The chance that any of a patch's numbered regions flares, taking them as independent."""
+    # The probabilities in the row of one day are for the next.
+    regions = read_swpc_regions(store, start, end, faults=[]).select(
+        *PROBABILITIES, noaa_ars="noaa_ar", **_period(pl.col("observed_date") + _DAY, 1)
+    )
+    numbers = patches.select("index", *_PERIOD, pl.col("noaa_ars").list.unique())
+    matched = numbers.explode("noaa_ars", empty_as_null=False).join(
+        regions, on=[*_PERIOD, "noaa_ars"]
+    )
+    return matched.group_by("index").agg(
+        pl.when(pl.col(name).count() > 0)
+        .then((1 - (1 - pl.col(name)).product()).round(6))
+        .alias(f"swpc_{name}")
+        for name in PROBABILITIES
+    )
+
+
+def _period(midnight: pl.Expr, day: int) -> dict[str, pl.Expr]:
+    bounds = midnight, midnight + (day - 1) * _DAY, midnight + day * _DAY
+    return {name: time.cast(UTC_TIME) for name, time in zip(_PERIOD, bounds, strict=True)}
