@@ -4,7 +4,7 @@ import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from flarepipe import tables, times
 from flarepipe.errors import InputError
@@ -15,9 +15,9 @@ from flarepipe.flares.lists import ListOptions, coverage, read_list
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.store import Store
 from flarepipe.tables import Tally
+from flarepipe.tables.archives import tar_texts, too_large
 
 MAX_FILE_BYTES = 200_000_000
-MAX_TAR_MEMBERS = 50_000
 _HEADER_CHARACTERS = 4000
 _MOST_DROPPED_SHARE = 0.05
 
@@ -85,40 +85,25 @@ def _read_loose(path: Path) -> list[events.Report]:
             return []
         text += file.read(MAX_FILE_BYTES)
         if file.read(1):
-            raise _too_large()
+            raise too_large(MAX_FILE_BYTES)
     return events.parse_reports(text, path.name)
 
 
 def _read_tar(path: Path, tally: Tally) -> list[events.Report]:
-    """Members are read in memory; none is written to disk."""
     reports: list[events.Report] = []
-    unpacked = skipped = 0
-    with tarfile.open(path) as archive:
-        for count, member in enumerate(archive, 1):
-            unpacked += member.size
-            if unpacked > MAX_FILE_BYTES or count > MAX_TAR_MEMBERS:
-                raise _too_large()
-            if not member.isfile() or (file := archive.extractfile(member)) is None:
-                continue
-            name, text = PurePosixPath(member.name).name, file.read().decode("utf-8-sig", "replace")
-            named_so = name.lower().endswith("events.txt") and not name.startswith(".")
-            if named_so or events.is_report(text[:_HEADER_CHARACTERS]):
-                with tables.naming(repr(name)):
-                    reports += events.parse_reports(text, repr(name))
-            else:
-                skipped += 1
+    skipped = 0
+    for name, text in tar_texts(path, MAX_FILE_BYTES):
+        named_so = name.lower().endswith("events.txt") and not name.startswith(".")
+        if named_so or events.is_report(text[:_HEADER_CHARACTERS]):
+            with tables.naming(repr(name)):
+                reports += events.parse_reports(text, repr(name))
+        else:
+            skipped += 1
     if not reports:
         raise InputError("this archive holds no SWPC event report. Unpack a flare list first.")
     if skipped:
         tally.notes.append(f"{skipped:,} files in it are not event reports and were skipped.")
     return reports
-
-
-def _too_large() -> InputError:
-    return InputError(
-        f"unpacked, it is over the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB "
-        f"and {MAX_TAR_MEMBERS:,} files."
-    )
 
 
 def _report_days(reports: list[events.Report], tally: Tally) -> list[SourceDay]:

@@ -14,7 +14,7 @@ from flarepipe.errors import InputError
 from flarepipe.store import Store
 from flarepipe.swpc import bulletins, products, screen
 from flarepipe.tables import Tally
-from flarepipe.tables.archives import tar_texts
+from flarepipe.tables.archives import tar_texts, too_large
 
 MAX_FILE_BYTES = 100_000_000
 _LAYOUT = tables.Layout(
@@ -79,7 +79,7 @@ def _read_loose(path: Path) -> pl.DataFrame:
     with tables.open_text(path) as file:
         text = file.read(MAX_FILE_BYTES)
         if file.read(1):
-            raise InputError(f"unpacked, it is over the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB.")
+            raise too_large(MAX_FILE_BYTES)
     if text.lstrip().startswith(("[", "{")):
         return _read_json(text)
     if products.is_rsga(text):

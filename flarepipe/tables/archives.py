@@ -16,9 +16,12 @@ def tar_texts(path: Path, max_bytes: int) -> Iterator[tuple[str, str]]:
         for count, member in enumerate(archive, 1):
             unpacked += member.size
             if unpacked > max_bytes or count > MAX_MEMBERS:
-                raise InputError(
-                    f"unpacked, it is over the limit of {max_bytes / 1e6:,.0f} MB "
-                    f"and {MAX_MEMBERS:,} files."
-                )
+                raise too_large(max_bytes)
             if member.isfile() and (file := archive.extractfile(member)):
                 yield PurePosixPath(member.name).name, file.read().decode("utf-8-sig", "replace")
+
+
+def too_large(max_bytes: int) -> InputError:
+    return InputError(
+        f"unpacked, it is over the limit of {max_bytes / 1e6:,.0f} MB and {MAX_MEMBERS:,} files."
+    )
