@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ _ROTATION_DEGREES_PER_DAY = 13.2
 _LONGEST_LIFE_DAYS = 24
 _REGIONS_PER_DAY = 0.8
 _PATCHES_PER_DAY = 0.8
+_LONGEST_LULL = timedelta(hours=15)
 _POOR_QUALITY = 0x20
 
 
@@ -88,7 +90,19 @@ def synthetic_sun(*, seed: int = 0, start: datetime = DEFAULT_START, days: int =
     # GOES sees the whole disk, so of two flares in one minute it lists one.
     listed = listed.filter(pl.col("start").is_first_distinct(), pl.col("peak").is_first_distinct())
     listed = listed.filter(pl.col("start") >= start, pl.col("end") < end).sort("start")
-    return Sun(start, end, conform(records, SCHEMA), conform(nrt, SCHEMA), listed)
+    return Sun(
+        start, end, conform(records, SCHEMA), conform(nrt, SCHEMA), _with_plage_flares(listed)
+    )
+
+
+def _with_plage_flares(flares: pl.DataFrame) -> pl.DataFrame:
+    """Add B flares in long lulls, as the real Sun has. A silent list would pass for an outage."""
+    rise, added = timedelta(minutes=5), []
+    for last, following in pairwise(flares["start"]):
+        for count in range(1, (following - last - 4 * rise) // _LONGEST_LULL + 1):
+            start = last + count * _LONGEST_LULL
+            added.append((start, start + rise, start + 2 * rise, "B3.0", None, None, None, "G16"))
+    return pl.concat([flares, pl.DataFrame(added, FLARE_SCHEMA, orient="row")]).sort("start")
 
 
 def _instrument(rng: np.random.Generator, slots: int) -> tuple[np.ndarray, np.ndarray]:
