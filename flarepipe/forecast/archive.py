@@ -2,8 +2,9 @@
 
 import gzip
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -12,17 +13,36 @@ from flarepipe.errors import InputError
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.store import Store
+from flarepipe.store.folder import LAST_NAME
 
 LIVE_ENDING = "_live.parquet"
 # Anything after `live` or a model's id marks a copy, as in `_live.bak` or `_live-old`.
 _WHOLE = r"live|\d{8}-[0-9a-f]{8}"
 _NAME = re.compile(rf"(\d{{8}}T\d{{6}}Z)_({_WHOLE}|(?!{_WHOLE})[A-Za-z0-9-]+)\.parquet", re.ASCII)
+_SECOND = timedelta(seconds=1)
 
 
-def issued_files(store: Store) -> dict[str, datetime]:
-    """Each forecast's file name and issue time, oldest first."""
+def issued_files(
+    store: Store, start: datetime | None = None, end: datetime | None = None
+) -> dict[str, datetime]:
+    """The file name and issue time of each forecast with ``start <= time < end``, oldest first.
+
+    Names sort by time, so only that part of the folder is listed.
+    """
+    after = times.file_stamp(start.astimezone(UTC)) if start else ""
+    before = times.file_stamp(end.astimezone(UTC) + _SECOND) if end else LAST_NAME
+    issued = issue_times(store.forecasts.names(after, before))
+    return {
+        name: time
+        for name, time in issued.items()
+        if (start is None or time >= start) and (end is None or time < end)
+    }
+
+
+def issue_times(names: Iterable[str]) -> dict[str, datetime]:
+    """Those of these file names that are a forecast's, each with its issue time."""
     issued = {}
-    for match in filter(None, map(_NAME.fullmatch, store.forecasts.files())):
+    for match in filter(None, map(_NAME.fullmatch, names)):
         with suppress(InputError):  # the digits are no date
             issued[match[0]] = times.as_utc(match[1])
     return issued
@@ -35,21 +55,48 @@ def stray_files(store: Store) -> list[str]:
 
 
 def read_forecasts(
-    store: Store, start: datetime | None = None, end: datetime | None = None
+    store: Store,
+    start: datetime | None = None,
+    end: datetime | None = None,
+    *,
+    only: Callable[[datetime], bool] | None = None,
 ) -> pl.DataFrame:
-    """Every stored row with ``start <= issue_time < end``."""
-    frames = (
-        store.forecasts.read_frame(name)
-        for name, time in issued_files(store).items()
-        if (start is None or time >= start) and (end is None or time < end)
-    )
-    return pl.concat([pl.DataFrame(schema=SCHEMA), *(f for f in frames if f is not None)])
+    """Every stored row with ``start <= issue_time < end``, of the times that ``only`` accepts."""
+    issued = issued_files(store, start, end)
+    return read_issues(store, (name for name, time in issued.items() if not only or only(time)))
+
+
+def read_issues(store: Store, names: Iterable[str]) -> pl.DataFrame:
+    frames = map(store.forecasts.read_frame, names)
+    return pl.concat([SCHEMA.to_frame(), *(frame for frame in frames if frame is not None)])
+
+
+def last_issue_time(store: Store, until: datetime | None = None) -> datetime | None:
+    """The newest issue time of all, or the newest that is not after ``until``."""
+    return max(_last_files(store, until).values(), default=None)
 
 
 def latest_forecast(store: Store) -> pl.DataFrame | None:
     """The forecast with the newest issue time."""
-    names = list(issued_files(store))
-    return store.forecasts.read_frame(names[-1]) if names else None
+    return _read_newest(store, _last_files(store, None))
+
+
+def previous_forecast(store: Store, before: datetime) -> pl.DataFrame | None:
+    """The newest forecast of the week before this time."""
+    return _read_newest(store, issued_files(store, before - timedelta(days=7), before))
+
+
+def _last_files(store: Store, until: datetime | None) -> dict[str, datetime]:
+    """Some files that include the newest. It looks further back only while it finds none."""
+    end = until + timedelta(microseconds=1) if until else None
+    starts = [(until or times.now()) - timedelta(days=days) for days in (2, 40)]
+    return next(filter(None, (issued_files(store, start, end) for start in (*starts, None))), {})
+
+
+def _read_newest(store: Store, issued: dict[str, datetime]) -> pl.DataFrame | None:
+    """Of several for one time, the live one, or else that of the last model by id."""
+    name = max(issued, key=lambda n: (issued[n], n.endswith(LIVE_ENDING), n), default=None)
+    return store.forecasts.read_frame(name) if name else None
 
 
 def standing_forecast(store: Store, time: datetime, model_id: str) -> pl.DataFrame | None:

@@ -13,6 +13,7 @@ from flarepipe.forecast.archive import keep_forecast, standing_forecast
 from flarepipe.forecast.explaining import explain
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.rows import forecast_rows
+from flarepipe.forecast.schema import flag_automatic
 from flarepipe.inputs.gather import catalogue_for, gather
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
@@ -39,12 +40,18 @@ def _compute(
 
 
 def issue_forecast(
-    store: Store, settings: Settings, at: datetime | None = None, *, publish_gaps: bool = True
+    store: Store,
+    settings: Settings,
+    at: datetime | None = None,
+    *,
+    publish_gaps: bool = True,
+    automatic: bool = False,
 ) -> pl.DataFrame:
     """Forecast with the model in service and keep the result. A repeat returns the stored one.
 
     A forecast that has no data at all is refused: kept, it would stand in the way of a real one
     for the same time. ``publish_gaps`` keeps a live one, so that readers see the outage.
+    ``automatic`` is for the updates that nobody asked for by hand, and flags their rows.
     """
     at = issue_time(at)
     card = card_in_service(store, settings.flux_scale)
@@ -68,7 +75,7 @@ def issue_forecast(
     except Exception as error:  # the forecast matters more than its explanation
         notice(f"Warning: the forecast could not be explained ({type(error).__name__}: {error}).")
         explained = None
-    return keep_forecast(store, forecast, explained)
+    return keep_forecast(store, flag_automatic(forecast) if automatic else forecast, explained)
 
 
 def issue_time(at: datetime | None) -> datetime:

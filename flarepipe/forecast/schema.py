@@ -1,7 +1,10 @@
 """The columns of a forecast."""
 
+from datetime import datetime
+
 import polars as pl
 
+from flarepipe import times
 from flarepipe.frames import UTC_TIME
 
 PROBABILITIES = ["p_c", "p_m", "p_x"]
@@ -27,3 +30,18 @@ SCHEMA = pl.Schema(
         "synthetic": pl.Boolean(),
     }
 )
+#: The rows of daily forecasts, which are the forecasts of record. All other issues are updates.
+DAILY = pl.col("issue_time") == pl.col("issue_time").dt.truncate("1d")
+#: The flag of a live update that the hourly schedule or the flare watch issued.
+AUTOMATIC = "automatic"
+
+
+def is_daily(issue_time: datetime) -> bool:
+    return issue_time == times.floor_day(issue_time)
+
+
+def flag_automatic(forecast: pl.DataFrame) -> pl.DataFrame:
+    """Add the flag, unless the forecast is a daily one or is not live."""
+    flagged = pl.col("flags").fill_null([]).list.concat(pl.lit(AUTOMATIC))
+    update = ~DAILY & (pl.col("mode") == "live")
+    return forecast.with_columns(flags=pl.when(update).then(flagged).otherwise("flags"))

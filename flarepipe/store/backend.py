@@ -33,6 +33,10 @@ class Backend(ABC):
         """Replace a file, so that readers see all of the old content or all of the new."""
 
     @abstractmethod
+    def names(self, key: str, after: str, before: str) -> list[str]:
+        """The names in a folder that sort between two others, in any order."""
+
+    @abstractmethod
     def stamp(self, info: dict[str, Any]) -> str:
         """A token, from a listing entry, that changes whenever the file does."""
 
@@ -61,6 +65,10 @@ class LocalBackend(Backend):
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    def names(self, key: str, after: str, before: str) -> list[str]:
+        found = os.listdir(self.path(key))  # noqa: PTH208 (a Path for each name takes far longer)
+        return [name for name in found if after < name < before]
 
     def stamp(self, info: dict[str, Any]) -> str:
         return f"{info['size']}-{info['mtime']}"

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -20,6 +21,8 @@ from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
+#: Sorts after the name of any file.
+LAST_NAME = chr(sys.maxunicode)
 _PARSE_ERRORS = (
     *(ValueError, OSError, EOFError, RecursionError),
     *(zlib.error, pa.ArrowException, SafetensorError, PolarsError),
@@ -44,6 +47,15 @@ class Folder:
             for name, info in self._listing()
             if info["type"] == "file" and name.endswith(suffix)
         }
+
+    def names(self, after: str = "", before: str = LAST_NAME) -> list[str]:
+        """The file names that sort between two others, in order. S3 is asked for those alone."""
+        with self.naming_failures("list", ""):
+            try:
+                found = self.backend.names(self.key, after, before)
+            except FileNotFoundError:
+                return []
+        return sorted(name for name in found if not name.startswith("."))
 
     def months(self, suffix: str = ".parquet") -> dict[str, str]:
         """The months that have a file ``YYYY-MM<suffix>``, with stamps. Other files are strays."""

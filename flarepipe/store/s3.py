@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os.path import commonprefix
 from typing import Any
 
 import s3fs
@@ -62,6 +63,18 @@ class S3Backend(Backend):
         # Without its type, a browser downloads the page instead of showing it.
         kind = mimetypes.guess_type(key)[0] or "application/octet-stream"
         self.call("put_object", key, Body=bytes(data), ContentType=kind)
+
+    def names(self, key: str, after: str, before: str) -> list[str]:
+        bucket, prefix = self.root.partition("/")[0], self._name(f"{key}/")
+        shared = commonprefix([after, before])  # noqa: RUF071 (letter by letter is meant)
+        query = {"Prefix": prefix + shared, "StartAfter": prefix + after}
+        found: list[str] = []
+        while True:
+            page = self.fs.call_s3("list_objects_v2", Bucket=bucket, Delimiter="/", **query)
+            found += [entry["Key"].removeprefix(prefix) for entry in page.get("Contents", [])]
+            if not page["IsTruncated"] or (found and found[-1] >= before):
+                return [name for name in found if after < name < before]
+            query["ContinuationToken"] = page["NextContinuationToken"]
 
     def stamp(self, info: dict[str, Any]) -> str:
         return info["ETag"].strip('"')
