@@ -23,6 +23,7 @@ from flarepipe.times import as_utc
 from flarepipe.training.train import train
 from flarepipe.verification import report
 from flarepipe.verification.hindcast import backtest
+from flarepipe.verification.sample import BASELINES, OURS, SWPC
 from flarepipe.verification.swpc import add_swpc
 
 SCALE = "as-reported"
@@ -56,7 +57,7 @@ def skill_on_windows(store, card):
 
 
 def print_tables(tests):
-    methods = list(report.METHODS)
+    methods = [OURS, *BASELINES, SWPC]
     rows, margins, others, bins = [], [], [], []
     for title, entries in tests.items():
         by_method = {entry["method"]: entry for entry in entries}

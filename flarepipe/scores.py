@@ -5,7 +5,6 @@ calling a metrics library once per resample would take minutes; the tests hold t
 scikit-learn's. Definitions follow Wilks, Statistical Methods in the Atmospheric Sciences.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,7 @@ import polars as pl
 BLOCK_DAYS = 14
 MIN_BLOCKS = 4
 RESAMPLES = 1000
-_RESAMPLES_AT_ONCE = 50
+_RESAMPLED_THRESHOLDS = 300
 RELIABILITY_EDGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -58,16 +57,8 @@ class Bootstrap:
 
     def binned_sums(self, values: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
         """Like ``sums``, with a column for each of ``count`` bins."""
-        return np.vstack(list(self.binned_chunks(values, bins, count)))
-
-    def binned_chunks(
-        self, values: np.ndarray, bins: np.ndarray, count: int
-    ) -> Iterator[np.ndarray]:
-        """``binned_sums``, a few rows at a time, for when there are thousands of bins."""
         table = np.bincount(self._block * count + bins, values, self._count * count)
-        table = table.reshape(self._count, count)
-        for first in range(0, len(self._weights), _RESAMPLES_AT_ONCE):
-            yield self._weights[first : first + _RESAMPLES_AT_ONCE] @ table
+        return self._weights @ table.reshape(self._count, count)
 
 
 def fortnights(rows: pl.DataFrame) -> np.ndarray:
@@ -96,25 +87,34 @@ def brier_skill(forecast: np.ndarray, observed: np.ndarray, bootstrap: Bootstrap
 def ranking_scores(
     forecast: np.ndarray, observed: np.ndarray, bootstrap: Bootstrap
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The area under the ROC curve, and average precision."""
+    """The area under the ROC curve, and average precision.
+
+    The sample's own values are exact. Resamples use at most 300 thresholds, since one for each
+    event would take time in proportion to the square of the sample's length.
+    """
     # Only the values forecast for events are thresholds that change either score.
     levels = np.unique(-forecast[observed == 1])
-    count = len(levels) + 1
-    at_or_above, above = (np.searchsorted(levels, -forecast, side) for side in ("left", "right"))
-    chunks = map(
-        _ranking,
-        bootstrap.binned_chunks(observed, at_or_above, count),
-        bootstrap.binned_chunks(1 - observed, at_or_above, count),
-        bootstrap.binned_chunks(1 - observed, above, count),
-    )
-    area, precision = np.hstack(list(chunks))
+    if len(levels) <= _RESAMPLED_THRESHOLDS:
+        return _ranking(forecast, observed, levels, bootstrap)
+    exact = np.array(_ranking(forecast, observed, levels, Bootstrap(np.zeros(len(observed)))))
+    kept = levels[np.linspace(0, len(levels) - 1, _RESAMPLED_THRESHOLDS).round().astype(int)]
+    rank = np.searchsorted(kept, -forecast)
+    coarse = np.array(_ranking(-rank, observed, np.arange(len(kept)), bootstrap))
+    area, precision = exact + (coarse - coarse[:, :1])
     return area, precision
 
 
 def _ranking(
-    hits: np.ndarray, alarms: np.ndarray, alarms_above: np.ndarray
+    forecast: np.ndarray, observed: np.ndarray, levels: np.ndarray, bootstrap: Bootstrap
 ) -> tuple[np.ndarray, np.ndarray]:
-    alarms, alarms_above = alarms.cumsum(axis=1), alarms_above.cumsum(axis=1)
+    """``levels`` are the negated forecasts of the events, distinct and in order."""
+    count = len(levels) + 1
+    at_or_above, above = (np.searchsorted(levels, -forecast, side) for side in ("left", "right"))
+    hits = bootstrap.binned_sums(observed, at_or_above, count)
+    alarms, alarms_above = (
+        bootstrap.binned_sums(1 - observed, bins, count).cumsum(axis=1)
+        for bins in (at_or_above, above)
+    )
     events, quiet, found = hits.sum(axis=1), alarms[:, -1], hits.cumsum(axis=1)
     outranked = (hits * (alarms + alarms_above)).sum(axis=1) / 2  # a tie counts half
     precision = found / np.maximum(found + alarms, 1)

@@ -40,6 +40,17 @@ def test_scores_equal_scikit_learns_on_the_sample_and_on_a_resample(seed):
         np.testing.assert_allclose(ours[:, draw], theirs)
 
 
+def test_many_events_keep_their_exact_scores_and_nearly_their_intervals(monkeypatch):
+    forecast, observed, blocks = sample(0, 8000)
+    forecast += np.random.default_rng(1).random(8000) / 100
+    bootstrap = scores.Bootstrap(blocks)
+    coarse = np.array(scores.ranking_scores(forecast, observed, bootstrap))
+    monkeypatch.setattr(scores, "_RESAMPLED_THRESHOLDS", 8000)
+    exact = np.array(scores.ranking_scores(forecast, observed, bootstrap))
+    np.testing.assert_allclose(coarse[:, 0], exact[:, 0])
+    np.testing.assert_allclose(coarse, exact, atol=0.1 * exact.std(axis=1).min() + 1e-3)
+
+
 def test_ranking_many_events_does_not_hold_every_resample_at_once():
     events = 5000
     forecast, observed = np.linspace(0, 1, 2 * events), np.tile([0.0, 1.0], events)

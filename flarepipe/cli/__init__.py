@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,6 +17,7 @@ from flarepipe.cli import (
     research,
 )
 from flarepipe.errors import FlarepipeError
+from flarepipe.version import VERSION
 
 app = typer.Typer(
     help="Solar-flare forecasts from SHARP magnetic parameters and flare history.",
@@ -26,6 +28,21 @@ app = typer.Typer(
 )
 for group in operating, fetching, importing, modelling, forecasting, publishing, research:
     app.add_typer(group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"flarepipe {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -13,8 +13,7 @@ from flarepipe.dataset.sheet import LABELS, DataSheet, read_sheet
 from flarepipe.dataset.splits import split_by_region, split_by_time
 from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.errors import InputError, NotEnoughDataError
-from flarepipe.settings import load_settings
-from flarepipe.store import Store
+from flarepipe.store import Store, open_home
 from flarepipe.store.kinds import MONTH, PART
 from flarepipe.times import as_utc
 
@@ -62,15 +61,18 @@ class Dataset:
 
     def _require(self, *columns: str) -> None:
         if lacking := [name for name in columns if self.rows[name].has_nulls()]:
-            raise InputError(f"This split needs each window's {' and '.join(lacking)}.")
+            raise InputError(f"This needs each window's {' and '.join(lacking)}.")
 
-    def to_numpy(self, *, horizon_hours: int = 12) -> tuple[np.ndarray, np.ndarray]:
-        """The labelled windows, and each label as an index into ``CLASSES``."""
+    def _labels(self, horizon_hours: int) -> pl.Series:
         if horizon_hours not in self.sheet.spec.horizons_hours:
             raise InputError(
                 f"This dataset has horizons of {self.sheet.spec.horizons_hours} hours."
             )
-        labels = self.rows[f"label_{horizon_hours}h"]
+        return self.rows[f"label_{horizon_hours}h"]
+
+    def to_numpy(self, *, horizon_hours: int = 12) -> tuple[np.ndarray, np.ndarray]:
+        """The labelled windows, and each label as an index into ``CLASSES``."""
+        labels = self._labels(horizon_hours)
         values = self.values[labels.is_not_null().to_numpy()] if labels.has_nulls() else self.values
         classes = labels.drop_nulls().cast(pl.Enum(CLASSES)).to_physical()
         return values, classes.to_numpy().astype(np.int64)
@@ -95,7 +97,7 @@ def load_dataset(
     table of rows, and only the windows that it selects take memory. Without
     ``with_values`` only the rows are read, and ``values`` has no parameters.
     """
-    store = home if isinstance(home, Store) else Store(home or load_settings().home)
+    store = open_home(home)
     try:
         return _read(store, name, where, with_values)  # no lock, so a read-only copy opens too
     except NotEnoughDataError:

@@ -14,6 +14,7 @@ from flarepipe.errors import NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.schema import PROVISIONAL
 from flarepipe.store import Folder, Store
+from flarepipe.version import VERSION
 
 SHEET_FILE = "datasheet.json"
 LABELS = ("Q", "A", "B", "C", "M", "X", "unknown")
@@ -28,6 +29,8 @@ class DataSheet(BaseModel):
     name: str
     spec: DatasetSpec | ImportedSpec
     fingerprint: str
+    #: The version of flarepipe that wrote it. The first release did not record its own.
+    code_version: str = "0.1.0"
     synthetic: bool = False
     #: Set for instances that came from files, which `flarepipe dataset` leaves alone.
     imported_from: str | None = None
@@ -79,7 +82,8 @@ class DataSheet(BaseModel):
         sections = [
             f"# Dataset {self.name}",
             *([SYNTHETIC_NOTICE] if self.synthetic else []),
-            f"{self.windows:,} windows; fingerprint `{self.fingerprint}`.",
+            f"{self.windows:,} windows; fingerprint `{self.fingerprint}`; "
+            f"written by flarepipe {self.code_version}.",
             "## Settings",
             markdown_table(["Setting", "Value"], settings.items()),
             "## Windows per class and year",
@@ -127,6 +131,7 @@ def assemble_sheet(
         name=name,
         spec=spec,
         fingerprint=hashlib.sha256(content.encode()).hexdigest()[:16],
+        code_version=VERSION,
         synthetic=synthetic,
         labels={h: {y: dict(c) for y, c in years.items()} for h, years in labels.items()},
         missing_by_parameter=sum(

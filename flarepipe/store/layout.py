@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from flarepipe.errors import InputError, StoreError
 from flarepipe.parameters import Series
+from flarepipe.settings import load_settings
 from flarepipe.store.backend import Backend, LocalBackend
 from flarepipe.store.folder import Folder
 from flarepipe.store.kinds import KINDS, NAME
@@ -87,6 +88,11 @@ class Store:
                 f"The store at {self._root.location()} has format {version}, and this flarepipe "
                 f"reads up to {FORMAT_VERSION}. Upgrade flarepipe; the store is untouched."
             )
+
+
+def open_home(home: str | Store | None) -> Store:
+    """The store at this address, or else at ``FLAREPIPE_HOME``."""
+    return home if isinstance(home, Store) else Store(home or load_settings().home)
 
 
 def _open_backend(home: str) -> Backend:

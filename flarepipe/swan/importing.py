@@ -19,6 +19,7 @@ from flarepipe.store.kinds import PART
 from flarepipe.swan.arrays import MAX_INSTANCES, read_arrays
 from flarepipe.swan.batch import COPY, Batch
 from flarepipe.swan.instances import read_instances
+from flarepipe.version import VERSION
 
 _NOTICE_EVERY_PARTS = 10
 _SWAN_CREDIT = (
@@ -97,7 +98,9 @@ def _stage(batches: Iterable[Batch], staged: Folder, name: str) -> tuple[DataShe
     for number, batch in enumerate(batches, 1):
         spec = batch.spec
         hours = spec.horizons_hours[0]
-        sheet = sheet or DataSheet(name=name, spec=spec, fingerprint="", windows=0, labels={})
+        sheet = sheet or DataSheet(
+            name=name, spec=spec, fingerprint="", code_version=VERSION, windows=0, labels={}
+        )
         if spec != sheet.spec:
             raise InputError("These files differ in their parameters or steps. Import them apart.")
         rows, values = batch.rows(), batch.filled()

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.rows import forecast_rows
 from flarepipe.inputs.gather import catalogue_for, gather_in_batches
@@ -14,21 +13,23 @@ from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import WEIGHTS
 from flarepipe.store import Store
 from flarepipe.verification.outcomes import add_outcomes, with_thresholds
-
-MAX_ISSUES = 200_000
+from flarepipe.verification.schedule import past_issue_times
 
 
 def backtest(
     store: Store, card: Card, start: datetime, end: datetime, *, every: timedelta
 ) -> pl.DataFrame:
     """Hindcasts from ``start`` to just before ``end``, which the model must not have seen."""
-    if start >= end:
-        raise InputError("The end must be after the start; it is excluded.")
-    if (count := -((start - end) // every)) > MAX_ISSUES:
-        raise InputError(f"That is {count:,} forecasts, and the limit is {MAX_ISSUES:,}.")
-    issue_times = [start + every * index for index in range(count)]
-    if issue_times[-1] > times.now():
-        raise InputError("The period reaches into the future; end it by today.")
+    issue_times = past_issue_times(start, end, every)
+    check_unseen(card, issue_times)
+    forecasts = hindcast(store, card, issue_times)
+    if forecasts["p_m"].null_count() == forecasts.height:
+        raise NotEnoughDataError("The store has neither SHARP records nor flares for this period.")
+    return forecasts
+
+
+def check_unseen(card: Card, issue_times: Sequence[datetime]) -> None:
+    start = issue_times[0]
     if card.trained_on(start, issue_times[-1] + card.reach):
         raise InputError(
             f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
@@ -36,10 +37,6 @@ def backtest(
             f"one, or run `flarepipe train --until {start:%Y-%m-%d}` and give the new model's "
             "id to `flarepipe backtest --model ID`."
         )
-    forecasts = hindcast(store, card, issue_times)
-    if forecasts["p_m"].null_count() == forecasts.height:
-        raise NotEnoughDataError("The store has neither SHARP records nor flares for this period.")
-    return forecasts
 
 
 def hindcast(

@@ -8,7 +8,10 @@ import polars as pl
 
 from flarepipe import scores
 
-OURS = "flarepipe"
+OURS, SWPC = "flarepipe", "swpc"
+#: Our own forecast, made without SWPC's as an input.
+WITHOUT_SWPC = "without_swpc"
+BASELINES = ("logistic_history", "logistic", "persistence", "climatology")
 
 
 def probability_column(method: str, letter: str) -> str:
@@ -41,7 +44,7 @@ class Sample:
         return scores.Bootstrap(self.blocks)
 
     def forecast(self, method: str) -> np.ndarray:
-        """A baseline that lacks its input says what climatology says."""
+        """The method's probabilities. Unless it is ``required``, climatology fills its gaps."""
         given = self.rows[probability_column(method, self.letter)]
         return given.fill_null(self.rows[f"climatology_p_{self.letter}"]).to_numpy()
 

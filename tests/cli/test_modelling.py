@@ -32,13 +32,22 @@ def test_from_dataset_to_backtest(tmp_path):
 
     days = "".join(f"2024-03-{day:02d},0.3,0.05\n" for day in range(1, 11))
     (tmp_path / "swpc.csv").write_text(f"date,p_m,p_x\n{days}")
-    printed = run(
-        "backtest --start 2024-03-01 --end 2024-03-15 --swpc swpc.csv --out out/a.parquet"
-    )
-    assert "full_disk_swpc, 24 h, M or stronger" in printed
+    period = "--start 2024-03-01 --end 2024-03-15"
+    printed = run(f"backtest {period} --swpc swpc.csv --out out/a.parquet")
+    assert "Against SWPC: full disk 24 h, too " in printed
+    assert len(printed.splitlines()) < 35
     assert pl.read_parquet("out/a.parquet")["issue_time"].n_unique() == 14
     entries = json.loads((tmp_path / "out/a.scores.json").read_text())
     assert {entry["rows"] for entry in entries if entry["method"] == "swpc"} == {10}
+    run(f"inputs {period} --out inputs")
+    pl.read_parquet("inputs/sun.parquet").with_columns(p_m=0.5).write_parquet("half.parquet")
+    rivals = f"--model {model} --model {bundled_card().id} --with half=half.parquet"
+    assert "full_disk_half, 24 h, M" in run(f"backtest {period} {rivals} --full --out b.parquet")
+    disk = pl.read_parquet("b.parquet").filter(scope="full_disk", horizon_hours=24)
+    assert disk["half_p_m"].to_list() == [0.5] * 14
+    assert (disk[f"{bundled_card().id}_p_m"] != disk["p_m"]).sum() == 14
+    with pytest.raises(InputError, match="would overwrite"):
+        run(f"backtest {period} --with half=half.parquet --out half.parquet")
     with pytest.raises(InputError, match="whole hours or days"):
         run("backtest --start 2024-03-01 --end 2024-03-15 --every 0h --out a.parquet")
 

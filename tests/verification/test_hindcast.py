@@ -11,6 +11,7 @@ from flarepipe.model.registry import bundled_card, serving_card
 from flarepipe.sharp.records import write_records
 from flarepipe.verification.hindcast import backtest
 from flarepipe.verification.report import score_forecasts
+from flarepipe.verification.sample import BASELINES
 from tests.making import SUN_ENDS, T0, TRAINED_UNTIL, add_flares, hours, patch, trained_store
 
 DAY = timedelta(days=1)
@@ -35,7 +36,7 @@ def test_every_method_is_scored_on_the_same_rows(tmp_path):
         for entry in score_forecasts(forecasts)
         if (entry["scope"], entry["horizon_hours"], entry["class"]) == ("region", 24, "C")
     }
-    assert len(found) == 5
+    assert {"flarepipe", *BASELINES} <= found.keys()
     assert len({(entry["rows"], entry["events"]) for entry in found.values()}) == 1
     assert found["flarepipe"]["bss"]["value"] > 0.1 > 0 >= found["climatology"]["bss"]["value"]
 

@@ -1,0 +1,3 @@
+"""The version of the code. CITATION.cff repeats it."""
+
+VERSION = "0.2.0"
