@@ -1,5 +1,7 @@
 """The magnetic parameters, under their JSOC names."""
 
+import re
+from collections.abc import Iterable
 from typing import Literal
 
 Series = Literal["definitive", "nrt"]
@@ -29,6 +31,11 @@ SHARP_PARAMETERS = (*DEFAULT_PARAMETERS, "MEANALP")
 LORENTZ_PARAMETERS = ("TOTBSQ", "TOTFX", "TOTFY", "TOTFZ", "EPSX", "EPSY", "EPSZ")
 ALL_PARAMETERS = (*SHARP_PARAMETERS, *LORENTZ_PARAMETERS)
 
+#: Words that stand for several parameters.
+PARAMETER_SETS = {"DEFAULT": DEFAULT_PARAMETERS, "ALL": ALL_PARAMETERS}
+#: The form of a parameter's name. Capitals keep it apart from all other columns.
+PARAMETER_NAME = r"[A-Z][A-Z0-9_]{0,39}"
+
 #: What JSOC puts in every row, with status 0, for a keyword that the series lacks.
 NO_SUCH_KEYWORD = "Invalid KeyLink"
 #: In the order in which a forecast is explained: size first, since most others grow with it.
@@ -53,3 +60,9 @@ KEY_PARAMETERS = {
 
 #: Unsigned flux in Mx. Weaker patches come and go all the time, and hardly ever flare.
 SIZEABLE_FLUX = 3e21
+
+
+def own_parameters(names: Iterable[str]) -> list[str]:
+    """The names that can be those of a user's own parameters."""
+    taken = {*ALL_PARAMETERS, *PARAMETER_SETS}
+    return [name for name in names if re.fullmatch(PARAMETER_NAME, name) and name not in taken]

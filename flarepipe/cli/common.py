@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from flarepipe.settings import Settings
     from flarepipe.store import Store
 
+PARAMETERS_HELP = (
+    "Names with commas: JSOC's, your own, 'default' for the usual 17, or 'all' for the paper's 25."
+)
+
 
 def time_option(description: str) -> Any:
     return typer.Option(parser=as_utc, metavar="TIME", help=description)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from flarepipe.cli.common import open_store, time_option
+from flarepipe.cli.common import PARAMETERS_HELP, open_store, time_option
 from flarepipe.errors import InputError
 
 app = typer.Typer()
@@ -97,9 +97,7 @@ def inputs(
     horizon_hours: Annotated[
         int, typer.Option(help="The period of the outcomes; 48 is day 2, and 72 day 3.")
     ] = 24,
-    parameters: Annotated[
-        str | None, typer.Option(help="Names with commas, or 'all' for the paper's 25.")
-    ] = None,
+    parameters: Annotated[str | None, typer.Option(help=PARAMETERS_HELP)] = None,
 ) -> None:
     """Write what a forecast at each time may know, with its keys and what then happened."""
     from flarepipe import console

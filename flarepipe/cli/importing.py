@@ -107,11 +107,20 @@ def sharp(
         bool,
         typer.Option("--harp-from-name", help="Each file is named by its HARP, as in 377.csv."),
     ] = False,
+    parameter: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Keep this column as a parameter of your own. Repeatable. "
+            "Default: every further column of numbers, if there are at most 20.",
+        ),
+    ] = None,
 ) -> None:
     """Load SHARP records from CSV or other text, Parquet, Excel, JSON or ECSV.
 
     A file may have up to 50 million rows and 20 GB; Excel, JSON and ECSV up to 200 MB unpacked.
     """
+    from flarepipe.console import say
     from flarepipe.flares.refresh import refresh_catalogue
     from flarepipe.sharp.importing import import_sharp
 
@@ -123,6 +132,7 @@ def sharp(
         columns=_mapping(column),
         date_order=date_order,
         harp_from_name=harp_from_name,
+        parameters=parameter or (),
     )
     refresh_catalogue(store)  # flares are matched to HARPs by position
     _report(
@@ -130,6 +140,8 @@ def sharp(
         f"{result.stored:,} new or changed {' and '.join(result.series)} records, "
         f"{result.merged:,} merged with a record already held",
     )
+    if own := ", ".join(f"{name} ({count:,} values)" for name, count in result.own.items()):
+        say(f"Your own parameters, for `flarepipe dataset --parameters default,NAME`: {own}.")
 
 
 def _mapping(pairs: list[str] | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flarepipe.cli.common import open_store, time_option
+from flarepipe.cli.common import PARAMETERS_HELP, open_store, time_option
 from flarepipe.errors import NotEnoughDataError, StoreError
 
 if TYPE_CHECKING:
@@ -23,9 +23,7 @@ def dataset(
         bool | None,
         typer.Option("--nrt/--definitive", help="The series. A new dataset is definitive."),
     ] = None,
-    parameters: Annotated[
-        str | None, typer.Option(help="JSOC names with commas, or 'all' for the paper's 25.")
-    ] = None,
+    parameters: Annotated[str | None, typer.Option(help=PARAMETERS_HELP)] = None,
 ) -> None:
     """Build or update the labeled windows. A dataset keeps the settings that are not given."""
     from flarepipe import console

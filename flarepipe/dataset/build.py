@@ -29,6 +29,7 @@ from flarepipe.dataset.windows import (
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.frames import epoch_seconds
+from flarepipe.sharp.own import require_parameters
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
@@ -43,12 +44,13 @@ def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> Dat
     """Bring the named dataset up to date with the store's records and flares."""
     folder = store.dataset(name)
     ledger = Ledger(folder, store.state("datasets", name))
-    sources = stored_months(store, spec.series)
+    sources = stored_months(store, spec.series, spec.parameters)
     if not sources:
         raise NotEnoughDataError(
             f"The store has no {spec.series} SHARP records. "
             "Run `flarepipe fetch` or `flarepipe import sharp` first."
         )
+    require_parameters(store, [spec.series], spec.parameters)
     with store.lock(f"dataset-{name}"):
         sheet = folder.read_json(SHEET_FILE)
         if sheet is not None and "imported_from" in sheet:

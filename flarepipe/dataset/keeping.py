@@ -7,6 +7,7 @@ from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.settings import Settings
+from flarepipe.sharp.own import require_parameters
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 
@@ -20,6 +21,7 @@ def update_dataset(store: Store, settings: Settings, name: str, **options: Any) 
     """
     kept = kept_spec(store, name)
     spec = DatasetSpec.from_settings(settings, kept, **options)
+    require_parameters(store, [spec.series], spec.parameters)
     if kept is None and store.dataset(name).months():
         notice(f"The settings of the dataset {name!r} are lost, so it takes the present ones.")
     for field, before in kept or ():

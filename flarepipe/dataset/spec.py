@@ -1,11 +1,19 @@
 """The settings that define a dataset."""
 
+import re
+from itertools import chain
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from flarepipe.errors import InputError
-from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, LORENTZ_PARAMETERS, Series
+from flarepipe.parameters import (
+    DEFAULT_PARAMETERS,
+    LORENTZ_PARAMETERS,
+    PARAMETER_NAME,
+    PARAMETER_SETS,
+    Series,
+)
 from flarepipe.settings import FluxScale, Settings
 
 SLOT_SECONDS = 720
@@ -33,11 +41,11 @@ class DatasetSpec(BaseModel):
     @field_validator("parameters")
     @classmethod
     def _known_parameters(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        names = tuple(dict.fromkeys(name.upper() for name in given))
-        if names == ("ALL",):
-            return ALL_PARAMETERS
-        if unknown := [name for name in names if name not in ALL_PARAMETERS]:
-            raise ValueError(f"{', '.join(unknown)} is not among {', '.join(ALL_PARAMETERS)}")
+        """Whether the store has a user's own parameter is checked where it is read."""
+        sets = (PARAMETER_SETS.get(name, [name]) for name in map(str.upper, given))
+        names = tuple(dict.fromkeys(chain.from_iterable(sets)))
+        if wrong := [name for name in names if not re.fullmatch(PARAMETER_NAME, name)]:
+            raise ValueError(f"{wrong[0]!r} is no parameter's name, such as USFLUX")
         return names
 
     @classmethod

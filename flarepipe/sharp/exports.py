@@ -1,7 +1,7 @@
 """Reading and checking the SHARP records in a user's file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,18 +10,27 @@ import polars as pl
 
 from flarepipe import tables, times
 from flarepipe.errors import InputError
-from flarepipe.parameters import ALL_PARAMETERS, DEFAULT_PARAMETERS, NO_SUCH_KEYWORD, Series
+from flarepipe.parameters import (
+    ALL_PARAMETERS,
+    DEFAULT_PARAMETERS,
+    NO_SUCH_KEYWORD,
+    Series,
+    own_parameters,
+)
 from flarepipe.sharp.keywords import (
     POSITIONS,
     quality_flags,
     region_lists,
     to_records,
 )
+from flarepipe.sharp.records import KEY
 from flarepipe.tables import FAULT, Tally
 from flarepipe.tables.dates import DATE_ORDER_REMEDY, as_text
 from flarepipe.tables.numbers import ungrouped
 
 MAX_ROWS = 50_000_000
+#: A file with more further columns of numbers than this is a dump of JSOC's keywords.
+MOST_OWN_PARAMETERS = 20
 _ALIASES = {
     "HARPNUM": ("HARPNUM", "harp", "harp_number", "harp_id"),
     "T_REC": ("T_REC", "T_REC_TAI", "TRUE_TIME", "time", "timestamp", "datetime", "date_time"),
@@ -51,6 +60,8 @@ class ExportOptions:
     columns: Mapping[str, str]
     date_order: tables.DateOrder | None
     harp_from_name: bool
+    #: The user's own parameters that the file must have. Without any, its few others are kept.
+    parameters: Sequence[str] = ()
 
 
 def read_export(
@@ -58,6 +69,7 @@ def read_export(
 ) -> Iterator[tuple[Series, pl.DataFrame]]:
     """Batches of a file's sound records, each with its series. ``tally`` gains what was lost."""
     dates, numbers = tables.TimeReader(options.date_order, DATE_ORDER_REMEDY), tables.NumberReader()
+    own = _OwnColumns(options.parameters, tally)
     filled: set[str] = set()
     unknown_regions = unknown_quality = 0
     with tables.naming(path):
@@ -66,24 +78,29 @@ def read_export(
             # JSOC fills a keyword that the series lacks with this.
             batch = batch.drop(
                 column.name
-                for column in batch.select(pl.col(pl.String).exclude("HARPNUM", "T_REC"))
+                for column in batch.select(
+                    pl.col(pl.String).exclude("HARPNUM", "T_REC", *own.names)
+                )
                 if (column == NO_SUCH_KEYWORD).any()
             )
             batch = numbers.read(batch, [n for n in (*POSITIONS, *ALL_PARAMETERS) if n in batch])
-            batch = tally.keep_sound(_with_quality(_with_keys(batch, dates)))
+            batch = tally.keep_sound(_with_quality(_with_keys(own.read(batch, numbers), dates)))
             for series, part in _by_series(batch, path, options.series):
-                records = _records(part)
+                records = _records(part).hstack(part.select(own.names).get_columns())
                 unknown_quality += part["QUALITY"].null_count() if "QUALITY" in part else len(part)
                 unknown_regions += sum(c.null_count() for c in records if c.dtype == pl.List)
                 filled.update(c.name for c in records if c.null_count() < records.height)
                 yield series, records
         tally.require_readable()
-        if not filled & {*ALL_PARAMETERS, *POSITIONS.values(), "quality"}:
+        if not filled & {*ALL_PARAMETERS, *POSITIONS.values(), "quality", *options.parameters}:
             raise InputError(
                 "it has no SHARP parameter, such as USFLUX, with a number in it. "
-                "Name a column with --column, as in --column 'USFLUX=Total flux'."
+                "Name a column with --column, as in --column 'USFLUX=Total flux', or a "
+                "parameter of your own with --parameter."
             )
-    tally.notes += numbers.notes()
+    tally.notes += numbers.notes() + own.notes()
+    if filled <= {*KEY, *own.names}:
+        return
     if absent := [name for name in DEFAULT_PARAMETERS if name not in filled]:
         tally.notes.append(f"It has no values for {', '.join(absent)}.")
     if unknown_quality:
@@ -102,11 +119,45 @@ def read_export(
         )
 
 
+class _OwnColumns:
+    """Reads the user's own parameters, each apart, so that an odd column spoils no other."""
+
+    def __init__(self, required: Sequence[str], tally: Tally) -> None:
+        self._required, self._tally = required, tally
+        self._readers: dict[str, tables.NumberReader] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._readers)
+
+    def read(self, batch: pl.DataFrame, like: tables.NumberReader) -> pl.DataFrame:
+        if first := not self._tally.read:
+            names = (name for name in own_parameters(batch.columns) if name not in _ALIASES)
+            self._readers = {name: tables.NumberReader(like) for name in names}
+        for name in self.names:
+            try:
+                batch = self._readers[name].read(batch, [name])
+            except InputError as error:
+                if name in self._required or not first:
+                    raise
+                del self._readers[name]
+                self._tally.notes.append(f"{name} is left out after all: {error}")
+        return batch
+
+    def notes(self) -> list[str]:
+        return [f"{name}: {note}" for name, read in self._readers.items() for note in read.notes()]
+
+
 def _layout(options: ExportOptions) -> tables.Layout:
     time = ("T_REC", "record_name")
+    keys = [time] if options.harp_from_name else [("HARPNUM", "record_name"), time]
+    for name in options.parameters:
+        if name in _ALIASES or not own_parameters([name]):
+            raise InputError(f"--parameter takes a new name of letters and digits, not {name!r}.")
     return tables.Layout(
-        _ALIASES,
-        required=[time] if options.harp_from_name else [("HARPNUM", "record_name"), time],
+        _ALIASES | {name: (name,) for name in options.parameters},
+        required=[*keys, *((name,) for name in options.parameters)],
+        most_others=0 if options.parameters else MOST_OWN_PARAMETERS,
         mapped={name.upper(): column for name, column in options.columns.items()},
         remedy="Name it with --column, as in --column 'T_REC=Observed'. For files that are each "
         "named by the number of their HARP, add --harp-from-name.",

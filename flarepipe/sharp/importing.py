@@ -1,6 +1,6 @@
 """Loading SHARP exports, in bounded memory. Nothing is stored unless every file can be read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,11 +13,13 @@ import polars as pl
 from flarepipe import tables
 from flarepipe.console import progress
 from flarepipe.errors import StoreError
-from flarepipe.parameters import Series
+from flarepipe.parameters import Series, own_parameters
 from flarepipe.sharp.exports import BEST_MATCH, ExportOptions, read_export
+from flarepipe.sharp.own import write_values
 from flarepipe.sharp.records import KEY, write_records
 from flarepipe.store import Store
 from flarepipe.tables import Tally
+from flarepipe.tables.layout import field_name
 
 MAX_FILE_BYTES = 20_000_000_000
 
@@ -31,6 +33,8 @@ class SharpImport:
     stored: int
     #: Rows that repeat a record in these files or in the store.
     merged: int
+    #: How many values each of the user's own parameters had.
+    own: dict[str, int]
 
 
 def import_sharp(
@@ -41,13 +45,17 @@ def import_sharp(
     columns: Mapping[str, str] | None = None,
     date_order: tables.DateOrder | None = None,
     harp_from_name: bool = False,
+    parameters: Sequence[str] = (),
 ) -> SharpImport:
     """Store the records of these files.
 
     A record's own name tells its series. Without that or ``series`` it is definitive, and a file
     named as NRT is refused. ``harp_from_name`` takes the number in a file's name for its HARP.
+    Further columns of numbers are kept as the user's own parameters: those that ``parameters``
+    names, or else all, if there are few.
     """
-    options = ExportOptions(series, columns or {}, date_order, harp_from_name)
+    named = [field_name(name) for name in parameters]
+    options = ExportOptions(series, columns or {}, date_order, harp_from_name, named)
     for path in paths:
         with tables.naming(path):
             tables.check_file(path, MAX_FILE_BYTES)
@@ -59,20 +67,23 @@ def import_sharp(
                 if found not in spools:
                     spools[found] = _Spool(Path(folder, found))
                 spools[found].add(records.with_columns(file=pl.lit(number, pl.Int32)))
-        stored = sum(
-            write_records(
-                store,
-                found,
-                records.rename({BEST_MATCH: "noaa_ars"}, strict=False),
-                erase=False,
-                tentative=["noaa_ars"] * (BEST_MATCH in records),
-            )
-            for found, spool in spools.items()
-            for month in progress(spool.months(), "Storing")
-            for records in spool.read(month)
-        )
-    sound = sum(tally.read - tally.rejected.total() for tally in tallies)
-    return SharpImport(sorted(spools), tallies, stored, sound - stored)
+        rows, stored, own = 0, 0, Counter[str]()
+        for found, spool in spools.items():
+            for month in progress(spool.months(), "Storing"):
+                for records in spool.read(month):
+                    names = own_parameters(records.columns)
+                    own.update({n: write_values(store, found, n, records) for n in names})
+                    # A file of own parameters alone adds no empty records.
+                    if set(records.columns) - {*KEY, "file", *names}:
+                        rows += records.height
+                        stored += _write(store, found, records)
+    return SharpImport(sorted(spools), tallies, stored, rows - stored, dict(+own))
+
+
+def _write(store: Store, series: Series, records: pl.DataFrame) -> int:
+    renamed = records.rename({BEST_MATCH: "noaa_ars"}, strict=False)
+    tentative = ["noaa_ars"] * (BEST_MATCH in records)
+    return write_records(store, series, renamed, erase=False, tentative=tentative)
 
 
 class _Spool:

@@ -6,7 +6,8 @@ from datetime import datetime
 import polars as pl
 
 from flarepipe.frames import UTC_TIME, conform
-from flarepipe.parameters import ALL_PARAMETERS, Series
+from flarepipe.parameters import ALL_PARAMETERS, Series, own_parameters
+from flarepipe.sharp.own import read_values
 from flarepipe.store import Store
 from flarepipe.store.monthly import MonthlyTable
 
@@ -37,9 +38,16 @@ GOOD_QUALITY = (pl.col("quality").fill_null(0) | HARMLESS_QUALITY_BITS) == HARML
 NUMBERED = pl.col("noaa_ars").list.len().fill_null(0) > 0
 
 
-def stored_months(store: Store, series: Series) -> dict[str, str]:
-    """The months that hold records, each with a stamp that changes when its records do."""
-    return store.sharp(series).months()
+def stored_months(store: Store, series: Series, parameters: Sequence[str] = ()) -> dict[str, str]:
+    """The months that hold records, each with a stamp that changes when its records do.
+
+    It also changes with the values of those ``parameters`` that are the user's own.
+    """
+    own = [store.sharp_own(series, name).months() for name in own_parameters(parameters)]
+    return {
+        month: stamp + "".join(f" {stamps.get(month)}" for stamps in own)
+        for month, stamp in store.sharp(series).months().items()
+    }
 
 
 def newest_time(store: Store, series: Series) -> datetime | None:
@@ -57,9 +65,16 @@ def read_records(
     *,
     columns: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """The records with ``start <= time < end``, sorted by HARP and time."""
+    """The records with ``start <= time < end``, sorted by HARP and time.
+
+    ``columns`` may name users' own parameters, which are null where they have no value.
+    """
     wanted = list(dict.fromkeys([*KEY, *(SCHEMA if columns is None else columns)]))
-    return _table(store, series).read(start, end, wanted).sort(KEY)
+    own = own_parameters(wanted)
+    records = _table(store, series).read(start, end, [name for name in wanted if name not in own])
+    for name in own:
+        records = records.join(read_values(store, series, name, start, end), KEY, "left")
+    return records.sort(KEY)
 
 
 def write_records(

@@ -13,7 +13,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from flarepipe.parameters import ALL_PARAMETERS, SIZEABLE_FLUX
+from flarepipe.parameters import ALL_PARAMETERS, SIZEABLE_FLUX, own_parameters
 from flarepipe.sharp.records import GOOD_QUALITY
 
 #: A record's verdict depends on no record older than this, and on no later one.
@@ -21,7 +21,8 @@ LOOK_BACK = timedelta(hours=30)
 #: In records: two hours, half a day and a day. A ratio has jumped if it is far from two of them.
 _JUMP_LAGS = (10, 60, 120)
 _STUCK_LAGS = (1, 5, 15)
-_FILL_VALUES = [s * v for s in (-1.0, 1.0) for v in (999, 9999, 99999, 999999, 32767, 32768, 65535)]
+#: What programs write, with either sign, where they have no value.
+_FILL_VALUES = (999, 9999, 99999, 999999, 32767, 32768, 65535, 2**31, 1e30)
 
 #: In JSOC's units. The totals leave room for ten times NOAA 12192, the largest region of its cycle.
 _LIMITS: dict[str, tuple[float, float]] = {
@@ -118,7 +119,7 @@ def screen(records: pl.DataFrame) -> pl.DataFrame:
     ``records`` are sorted by HARP and time, have every SHARP parameter, and start ``LOOK_BACK``
     before the first that will be used. Two columns are added. ``usable`` is false for a record
     that repeats the one before it or has a flux of 0. ``rejected`` has a bit for each rejected
-    parameter, which `rejected_names` reads.
+    parameter, which `rejected_names` reads. A user's own parameter loses only its fill values.
     """
     names = [name for name in ALL_PARAMETERS if name in records]
     # A flux and a current of exactly 0 mean that no pixel was measured.
@@ -151,12 +152,14 @@ def screen(records: pl.DataFrame) -> pl.DataFrame:
         for name in names
     )
     return passed.with_columns(
-        usable=~frozen & raw["USFLUX"].ne_missing(0), rejected=pl.sum_horizontal(bits)
+        (pl.when(~_is_fill(name)).then(name) for name in own_parameters(raw.columns)),
+        usable=~frozen & raw["USFLUX"].ne_missing(0),
+        rejected=pl.sum_horizontal(bits),
     )
 
 
 def parameter_bits(names: Iterable[str]) -> int:
-    return sum(1 << ALL_PARAMETERS.index(name) for name in names)
+    return sum(1 << ALL_PARAMETERS.index(name) for name in names if name in ALL_PARAMETERS)
 
 
 def rejected_names(bits: int) -> list[str]:
@@ -164,9 +167,11 @@ def rejected_names(bits: int) -> list[str]:
 
 
 def _possible(name: str) -> pl.Expr:
-    value = _c(name)
-    filled = value.is_in(pl.Series(_FILL_VALUES, dtype=pl.Float32).implode())
-    return value.is_between(*_LIMITS[name]) & ~filled
+    return _c(name).is_between(*_LIMITS[name]) & ~_is_fill(name)
+
+
+def _is_fill(name: str) -> pl.Expr:
+    return _c(name).abs().is_in(pl.Series(_FILL_VALUES, dtype=pl.Float32).implode())
 
 
 def _reaches(lag: int) -> pl.Expr:

@@ -34,6 +34,12 @@ KINDS = (
         _MONTHLY,
         f"{_RESTORE}. Or move it out of the store, and fetch or import that month again.",
     ),
+    Kind(
+        f"sharp_own/(nrt|definitive)/{NAME}",
+        _MONTHLY,
+        f"{_RESTORE}. Or move it out of the store, and import that month again.",
+        True,
+    ),
     Kind("flares", _MONTHLY, "Any `flarepipe fetch` or `flarepipe run` rebuilds it.", True),
     Kind(
         "swpc_regions",

@@ -44,6 +44,10 @@ class Store:
     def sharp(self, series: Series) -> Folder:
         return self._folder("sharp", series)
 
+    def sharp_own(self, series: Series, *parameter: str) -> Folder:
+        """The folder of users' own parameters, or of one of them."""
+        return self._folder("sharp_own", series, *parameter)
+
     def dataset(self, name: str) -> Folder:
         return self._folder("datasets", name)
 

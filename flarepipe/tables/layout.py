@@ -13,6 +13,11 @@ Columns = dict[str, list[int]]
 
 _MOST_NAMES_SHOWN = 40
 _UNIT = re.compile(r"[(\[].*?[)\]]")
+#: What a cell without a value holds.
+BLANK = r"[-–/:?\s]*|na[nt]|n/?a|#n/a|<na>|null|none|missing|unk(nown)?"
+_NUMBER_OR_BLANK = re.compile(rf"[-−+]?([\d.,]+(e[-+]?\d+)?%?|inf)|{BLANK}", re.I)
+# pandas calls a column without a heading "Unnamed: 0".
+_OTHER_FIELD = re.compile(r"(?!UNNAMED_)[A-Z][A-Z0-9_]{0,39}")
 _OTHER_ZONE = re.compile(
     r"\b(local|[ECMP][SD]T|CES?T|[BIJK]ST|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b", re.I
 )
@@ -35,6 +40,8 @@ class Layout:
     patterns: Mapping[str, str] = field(default_factory=dict)
     #: Fields that are read from all of their columns: each row gives the first that it fills.
     pooled: Collection[str] = ()
+    #: If at most so many other columns hold numbers, each is a field too, named by `field_name`.
+    most_others: int = 0
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.mapped if name not in self.aliases]:
@@ -83,7 +90,21 @@ class Layout:
                 )
             chosen = choices if name in self.pooled else choices[:1]
             columns[name] = [at for positions in chosen for at in positions]
-        return columns
+        return columns | self._others(header, first_rows)
+
+    def _others(self, header: Cells, first_rows: Sequence[Cells]) -> Columns:
+        if not self.most_others:
+            return {}
+        known = {at for found in self.find(header).values() for named in found for at in named}
+        names = [field_name(name) for name in header]
+        others = {
+            name: [at]
+            for at, name in enumerate(names)
+            if at not in known and name not in self.aliases and names.count(name) == 1
+            if _OTHER_FIELD.fullmatch(name)
+            if all(_NUMBER_OR_BLANK.fullmatch(row[at].strip()) for row in first_rows)
+        }
+        return others if len(others) <= self.most_others else {}
 
     def _require(self, found: Collection[str], header: Cells) -> None:
         seen = f"[{_listed([_shown(header, at) for at in range(len(header))])}]"
@@ -99,6 +120,11 @@ class Layout:
                 raise InputError(f"there is no column {column!r}. Found {seen}.")
         if absent:
             raise InputError(f"no column for {' or '.join(absent[0])} in {seen}. {self.remedy}")
+
+
+def field_name(heading: str) -> str:
+    """``Ising energy (erg)`` as ``ISING_ENERGY``."""
+    return re.sub(r"\W+", "_", _UNIT.sub("", heading).strip()).upper()
 
 
 def describe(header: Cells, columns: Columns) -> list[str]:

@@ -20,8 +20,10 @@ def ungrouped(text: pl.Expr) -> pl.Expr:
 class NumberReader:
     """Reads the batches of one file, which share one decimal mark."""
 
-    def __init__(self) -> None:
-        self._proofs: dict[str, str] = {}  # decimal mark: the value that shows it
+    def __init__(self, like: "NumberReader | None" = None) -> None:
+        """It starts with the decimal mark that ``like`` has found, if any."""
+        # For each decimal mark, the value that shows it.
+        self._proofs: dict[str, str] = dict(like._proofs) if like else {}
         self._unreadable = 0
         self._first_unreadable: str | None = None
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from flarepipe.errors import InputError
 from flarepipe.tables.documents import read_ecsv, read_json, read_workbook
-from flarepipe.tables.layout import Columns, Layout, describe
+from flarepipe.tables.layout import BLANK, Columns, Layout, describe
 from flarepipe.tables.text import Grid, open_text, read_text
 
 #: Every batch has these two: the line (in Parquet, JSON and ECSV, the row), and why it cannot be
@@ -28,7 +28,6 @@ _PARQUET_BATCH_ROWS = 200_000
 _SAMPLE_ROWS = 200
 _PARQUET_START, _WORKBOOK_STARTS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*["}])')
-_BLANK = r"(?i)^([-–/:?\s]*|na[nt]|n/?a|#n/a|<na>|null|none|missing|unk(nown)?)$"
 _UNREADABLE = (
     OSError,
     EOFError,
@@ -43,7 +42,7 @@ _UNREADABLE = (
 
 def is_blank(text: pl.Expr) -> pl.Expr:
     """True for an empty cell and for the usual words for one."""
-    return text.str.contains(_BLANK).fill_null(True)
+    return text.str.contains(f"(?i)^({BLANK})$").fill_null(True)
 
 
 @contextmanager
@@ -143,9 +142,10 @@ def _parquet_batches(path: Path, layout: Layout, notes: list[str]) -> Iterator[p
 
 
 def _text_cells(column: pa.Array) -> list[str]:
-    """The values of a column of text, and blanks for any other."""
+    """The values of a column of text. Any other shows only whether it holds numbers."""
     if "string" not in str(column.type):
-        return [""] * len(column)
+        numbers = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        return ["0" if numbers else "other"] * len(column)
     return [str(value or "") for value in column.to_pylist()]
 
 

@@ -18,8 +18,10 @@ from flarepipe.forecast.schema import SCHEMA
 from flarepipe.frames import conform
 from flarepipe.inputs.delays import DELAYS
 from flarepipe.inputs.gather import Inputs, catalogue_for, gather_in_batches
+from flarepipe.parameters import SERIES
 from flarepipe.periods import Period
 from flarepipe.settings import load_settings
+from flarepipe.sharp.own import require_parameters
 from flarepipe.store import Store, open_home
 from flarepipe.times import as_utc
 from flarepipe.verification.outcomes import OBSERVED, add_outcomes
@@ -96,6 +98,7 @@ def input_batches(
         raise InputError(f"The horizon must be from 1 to {_LONGEST_HORIZON_HOURS} whole hours.")
     period = Period(max(horizon_hours - 24, 0), horizon_hours)
     spec = DatasetSpec.from_settings(load_settings(), parameters=parameters)
+    require_parameters(store, SERIES, spec.parameters)
     last = issue_times[-1] + period.end + timedelta(seconds=1)
     catalogue = catalogue_for(store, spec, start, last)
     found = not catalogue.coverage.is_empty()

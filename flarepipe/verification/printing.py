@@ -116,7 +116,7 @@ def _gaps(title: str, lines: list[_Line], rival: Rival | None) -> str:
         for key in ("rows", "rows_it_lacks", "events_it_lacks", "rows_flarepipe_lacks")
     )
     text = (
-        f"{rows:,} rows in common. {title} lacks {lacks:,} of ours, with {events:,} events; "
+        f"{rows:,} rows in common. {title} lacks {lacks:,} of ours (events: {events:,}); "
         f"we lack {we_lack:,} of its."
     )
     if rival is None:

@@ -3,6 +3,7 @@ import pytest
 
 from flarepipe import load_dataset
 from flarepipe.dataset.build import build_dataset
+from flarepipe.dataset.keeping import update_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.importing import import_flares
@@ -128,7 +129,7 @@ def test_mistakes_are_named(store):
     with pytest.raises(NotEnoughDataError, match="no definitive SHARP records"):
         build_dataset(store, SPEC)
     with pytest.raises(InputError, match="FLUX is not among"):
-        DatasetSpec.from_settings(Settings(parameters="FLUX"))
+        update_dataset(store, Settings(parameters="FLUX"), "default")
     with pytest.raises(InputError, match="cannot be a name"):
         build_dataset(store, SPEC, "../elsewhere")
 
