@@ -14,13 +14,34 @@ definitions:
     work_queue_name: bulk
 
 deployments:
+  # The limits of these two keep the runs that were missed from all starting at once. They leave
+  # room beside a run whose worker has died.
   - name: flarepipe
-    description: Fetch new near-real-time records and flares, and restart a lost daily run.
-    entrypoint: flarepipe.flows.live.ingest
+    description: Check SWPC's latest flare, report a big one, and restart a lost daily run.
+    entrypoint: flarepipe.flows.watching.watch
     work_pool: *live
     schedules:
-      - cron: "15,45 * * * *"
+      - cron: "2-59/5 * * * *"
         timezone: UTC
+    concurrency_limit:
+      limit: 2
+      collision_strategy: CANCEL_NEW
+
+  - name: flarepipe
+    description: Fetch, forecast and publish, every hour and after a big flare.
+    entrypoint: flarepipe.flows.live.update
+    work_pool: *live
+    schedules:
+      - cron: "0 1-23 * * *"
+        timezone: UTC
+    concurrency_limit:
+      limit: 3
+      collision_strategy: CANCEL_NEW
+
+  - name: flarepipe
+    description: Fetch what an update would, without a forecast, and restart a lost daily run.
+    entrypoint: flarepipe.flows.live.ingest
+    work_pool: *live
     concurrency_limit:
       limit: 1
       collision_strategy: CANCEL_NEW

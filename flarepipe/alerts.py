@@ -1,39 +1,142 @@
-"""What in an issued forecast calls for a person's attention."""
+"""What in an issued forecast calls for a person's attention, and the messages that say so."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from flarepipe import times
-from flarepipe.forecast.table import reasons
+from flarepipe.forecast.archive import read_explanation
+from flarepipe.forecast.table import percent, position, reasons
 from flarepipe.inputs.status import Status
 from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
+from flarepipe.sources.clock import SLACK
+from flarepipe.store import Store
+
+#: An alert ends once the odds are under this share of its level's: 33% for a level of 50%,
+CLEAR_ODDS_SHARE = 0.5
+#: and the level has not been reached for this long. Probabilities fall fast between two flares.
+CLEAR_AFTER = timedelta(hours=6)
+_NAME = "levels.json"
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """What the readers of one notification block have been told."""
+
+    block: str
+    #: The issue time of the newest forecast that was judged.
+    judged: datetime
+    #: For each class (``m``, ``x``) under alert, the last issue time at which it was at its level.
+    reached: dict[str, datetime] = field(default_factory=dict)
+
+
+_FILE = TypeAdapter(_Standing)
 
 
 def forecast_problems(forecast: pl.DataFrame) -> list[str]:
     """Why the full-disk forecast is a fallback. A Sun without regions is no fault."""
-    status, time = _disk(forecast).select("status", "issue_time").row(0)
+    status, time = forecast.filter(scope="full_disk").select("status", "issue_time").row(0)
     if status in (Status.OK, Status.NO_REGIONS):
         return []
     return [f"The full-disk forecast for {time:%F %H:%M} UTC was a fallback: {reasons(status)}."]
 
 
-def flare_alerts(forecast: pl.DataFrame, settings: Settings) -> list[str]:
-    """The full-disk probabilities, over the day ahead, that reach their set levels.
+def alert_on_levels(
+    store: Store, settings: Settings, forecast: pl.DataFrame, send: Callable[[str, str], None]
+) -> None:
+    """``send(subject, body)`` one message if the forecast starts or ends an alert.
 
-    There are none once its period has ended.
+    The change is noted only once it is sent, so after a failure the next forecast sends it.
+    A forecast whose period is over, or that is older than one already judged, changes nothing.
     """
-    row = _disk(headline_rows(forecast)).row(0, named=True)
-    if row["valid_end"] <= times.now():
-        return []
-    levels = ("M", row["p_m"], settings.alert_p_m), ("X", row["p_x"], settings.alert_p_x)
-    return [
-        f"{'SYNTHETIC DATA: ' * row['synthetic']}{probability:.0%} chance of a flare of class "
-        f"{letter} or above in the {row['horizon_hours']} hours from {row['issue_time']:%F %H:%M} "
-        f"UTC ({row['mode']}, {row['status']})."
-        for letter, probability, level in levels
-        if probability is not None and probability >= level
-    ]
+    disk = headline_rows(forecast).filter(scope="full_disk").row(0, named=True)
+    time = disk["issue_time"]
+    if disk["valid_end"] <= times.now():
+        return
+    with store.lock("alerts"):
+        standing = _read(store, settings) or _Standing(settings.notify_block, time)
+        if time < standing.judged:
+            return
+        reached = dict(standing.reached)
+        for letter, level in _levels(settings).items():
+            if (probability := disk[f"p_{letter}"]) is None:
+                continue
+            if probability >= level:
+                reached[letter] = time
+            elif (
+                probability < _clear_level(level)
+                and time - reached.get(letter, time) >= CLEAR_AFTER
+                and not forecast_problems(forecast)  # missing data are no sign of a quiet Sun
+            ):
+                del reached[letter]
+        raised = [letter for letter in reached if letter not in standing.reached]
+        cleared = [letter for letter in standing.reached if letter not in reached]
+        if raised or cleared:
+            send(*_message(store, settings, forecast, raised, cleared))
+        after = _Standing(settings.notify_block, time, reached)
+        store.state("alerts").write_bytes(_NAME, _FILE.dump_json(after, indent=1))
 
 
-def _disk(forecast: pl.DataFrame) -> pl.DataFrame:
-    return forecast.filter(scope="full_disk")
+def describe_levels(settings: Settings) -> str:
+    """When alerts start and end, in words."""
+    return " ".join(
+        f"An alert for class {letter.upper()} starts at {level:.0%} and ends under "
+        f"{_clear_level(level):.0%}."
+        for letter, level in _levels(settings).items()
+    )
+
+
+def _levels(settings: Settings) -> dict[str, float]:
+    return {"m": settings.alert_p_m, "x": settings.alert_p_x}
+
+
+def _clear_level(level: float) -> float:
+    return CLEAR_ODDS_SHARE * level / (1 - level + CLEAR_ODDS_SHARE * level)
+
+
+def _read(store: Store, settings: Settings) -> _Standing | None:
+    """None if it was told through another block, or by a run whose clock was ahead."""
+    standing = store.state("alerts").read_rebuildable(_NAME, _FILE.validate_json)
+    if standing and standing.block == settings.notify_block:
+        return standing if standing.judged <= times.now() + SLACK else None
+    return None
+
+
+def _message(
+    store: Store, settings: Settings, forecast: pl.DataFrame, raised: list[str], cleared: list[str]
+) -> tuple[str, str]:
+    rows = headline_rows(forecast)
+    disk = rows.filter(scope="full_disk").row(0, named=True)
+    explanation = read_explanation(store, forecast)
+    change = explanation.change if explanation else None
+    lines = []
+    for letter in raised + cleared:
+        column, level = f"p_{letter}", _levels(settings)[letter]
+        lines.append(
+            f"{percent(disk[column])} chance of a flare of class {letter.upper()} or above in the "
+            f"{disk['horizon_hours']} hours from {disk['issue_time']:%F %H:%M} UTC: "
+            f"{'at or above' if letter in raised else 'well below'} the level of {level:.0%}."
+        )
+        if (regions := rows.filter(pl.col("scope") != "full_disk").drop_nulls(column)).height:
+            leading = regions.top_k(1, by=column).row(0, named=True)
+            lines.append(f"Leading region: {_region_name(leading)}, {percent(leading[column])}.")
+        if change and letter in change.parts:
+            lines.append(
+                f"It was {percent(change.before[letter])} at {change.since:%F %H:%M} UTC: "
+                f"{change.text(letter)}."
+            )
+    lines += forecast_problems(forecast)
+    lines.append(settings.site_url or store.site.location("index.html"))
+    subject = "flare alert" if raised else "all clear"
+    return subject, "SYNTHETIC DATA: " * disk["synthetic"] + "\n".join(lines)
+
+
+def _region_name(row: dict) -> str:
+    numbers = ", ".join(map(str, row["noaa_ars"] or []))
+    name = f"NOAA {numbers}" if numbers else f"HARP {row['harpnum']}"
+    place = position(row["latitude"], row["longitude"])
+    return f"{name} at {place}" if place else name

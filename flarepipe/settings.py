@@ -21,7 +21,7 @@ def _check_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("expected an http:// or https:// address")
     if parts.username is not None:
-        raise ValueError("these services take no user name or password")
+        raise ValueError("the address may hold no user name or password")
     return url
 
 
@@ -55,9 +55,13 @@ class Settings(BaseSettings):
 
     #: A Prefect notification block, as ``type/name``, or ``off``.
     notify_block: str = Field("off", pattern=r"^(off|[a-z0-9-]+/[a-z0-9-]+)$")
-    #: Full-disk probabilities from which the daily run notifies.
+    #: Full-disk probabilities from which an alert is sent.
     alert_p_m: float = Field(0.5, ge=0, le=1)
     alert_p_x: float = Field(0.1, ge=0, le=1)
+    #: Where people read the page, for the link in an alert.
+    site_url: _Url | None = None
+    #: The class, as SWPC reports it, from which a flare gets a forecast of its own.
+    watch_class: str = Field("M1", pattern=r"^[BCMX]([1-9][0-9]?(\.[0-9])?)?$")
 
     observation_hours: int = 12
     stride_hours: int = 1

@@ -1,5 +1,7 @@
 """UTC instants and calendar months."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from flarepipe.errors import InputError
@@ -8,8 +10,22 @@ HOUR_SECONDS = 3600
 DAY_SECONDS = 86400
 
 
+_shift = timedelta()
+
+
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) + _shift
+
+
+@contextmanager
+def running_from(instant: datetime) -> Iterator[None]:
+    """Inside the block, ``now`` in this process is a clock that started at the given instant."""
+    global _shift
+    before, _shift = _shift, instant - datetime.now(UTC)
+    try:
+        yield
+    finally:
+        _shift = before
 
 
 def as_utc(time: datetime | str) -> datetime:

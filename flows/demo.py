@@ -14,7 +14,8 @@ from flarepipe.store import Store
 
 from .history import backfill, dataset
 from .live import Issued, daily
-from .retraining import SKIPPED, retrain
+from .retraining import retrain
+from .steps import SKIPPED
 
 #: The last days each get a forecast, so that the earlier ones can be verified.
 FORECAST_DAYS = 3

@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import timedelta
 from importlib.resources import files
 from typing import Any
-from uuid import UUID
 from zlib import crc32
 
 import yaml
@@ -25,8 +24,10 @@ from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 from . import TELEMETRY_OFF
-from .reaper import TAG, reap_silent_runs
+from .notify import load_block
+from .reaper import TAG, put_automation, reap_silent_runs
 from .steps import check_server
+from .watching import FLARE_AUTOMATION, flare_automation
 
 CPU_POOL, GPU_POOL = "flarepipe-cpu", "flarepipe-gpu"
 HEARTBEAT_SECONDS = 30
@@ -44,7 +45,7 @@ def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> lis
     if not get_current_settings().api.url:
         raise InputError("Set PREFECT_API_URL to your Prefect server, or use `flarepipe serve`.")
     check_server()
-    block_id = _notify_block_id(settings)
+    block_id = None if settings.notify_block == "off" else load_block(settings)._block_document_id
     run_coro_as_sync(_create_pools())
     environment = TELEMETRY_OFF | {
         "FLAREPIPE_HOME": store.home,
@@ -61,6 +62,8 @@ def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> lis
             deployment.apply()
             _set_our_schedules(client, deployment.full_name, entry.get("schedules", []))
             names.append(deployment.full_name)
+        update = client.read_deployment_by_name("update/flarepipe")
+        put_automation(client, FLARE_AUTOMATION, flare_automation(store, update.id))
     return names
 
 
@@ -125,17 +128,3 @@ def _set_our_schedules(client: SyncPrefectClient, name: str, entries: list[dict[
             client.create_deployment_schedules(deployment.id, [new])
     for outdated in former:
         client.delete_deployment_schedule(deployment.id, outdated.id)
-
-
-def _notify_block_id(settings: Settings) -> UUID | None:
-    if settings.notify_block == "off":
-        return None
-    kind, _, name = settings.notify_block.partition("/")
-    with get_client(sync_client=True) as client:
-        try:
-            return client.read_block_document_by_name(name, kind, include_secrets=False).id
-        except ObjectNotFound:
-            raise InputError(
-                f"FLAREPIPE_NOTIFY_BLOCK names {settings.notify_block}, but the Prefect server has "
-                "no such block. Create it first, with the setting off."
-            ) from None

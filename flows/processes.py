@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import psutil
 
@@ -16,14 +17,19 @@ _GUARD = f"trap '' TERM; read _; kill -s TERM 0; sleep {_STOP_SECONDS}; kill -s 
 
 
 @contextmanager
-def prefect_command(*arguments: str) -> Iterator[subprocess.Popen]:
-    """A Prefect command that ends, with its descendants, when the block or this process does."""
+def prefect_command(*arguments: str, **options: Any) -> Iterator[subprocess.Popen]:
+    """A Prefect command that ends, with its descendants, when the block or this process does.
+
+    The options are those of ``Popen``.
+    """
     command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
     with subprocess.Popen(
         ["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0
     ) as guard:
         try:
-            process = psutil.Popen(command, stdin=subprocess.DEVNULL, process_group=guard.pid)
+            process = psutil.Popen(
+                command, stdin=subprocess.DEVNULL, process_group=guard.pid, **options
+            )
             try:
                 yield process
             finally:

@@ -25,8 +25,8 @@ def reap_silent_runs(client: SyncPrefectClient, silence: timedelta, block_id: UU
 
     A run whose worker died stays Pending or Running, and would hold its slot for ever.
     """
-    _put(client, _REAPER, _reaper(silence))
-    _put(client, _REPORTER, _reporter(block_id) if block_id else None)
+    put_automation(client, _REAPER, _reaper(silence))
+    put_automation(client, _REPORTER, _reporter(block_id) if block_id else None)
     _watch_unfinished_runs(client)
 
 
@@ -63,7 +63,7 @@ def _reporter(block_id: UUID) -> AutomationCore:
     return AutomationCore(name=_REPORTER, trigger=trigger, actions=[send])
 
 
-def _put(client: SyncPrefectClient, name: str, automation: AutomationCore | None) -> None:
+def put_automation(client: SyncPrefectClient, name: str, automation: AutomationCore | None) -> None:
     """Create, update or, given None, delete the automation of that name. A paused one stays so."""
     earlier = client.read_automations_by_name(name)
     if automation and earlier:

@@ -2,16 +2,14 @@
 
 from datetime import datetime
 
-from prefect.states import Completed, State
+from prefect.states import State
 
 from flarepipe import times
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.training.train import train
 
 from . import artifacts
-from .steps import finished, open_store, pipeline, step
-
-SKIPPED = "Skipped"
+from .steps import finished, open_store, pipeline, skipped, step
 
 
 @pipeline
@@ -28,6 +26,6 @@ def retrain(
         )
     except NotEnoughDataError as error:
         # Usual on a young store, where the bundled model goes on serving.
-        return Completed(name=SKIPPED, message=str(error))
+        return skipped(str(error))
     artifacts.training(result.card, result.decision)
     return finished([], result)

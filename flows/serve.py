@@ -7,7 +7,10 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flarepipe.console import say
@@ -16,11 +19,14 @@ from flarepipe.redact import redact
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 
+from . import TELEMETRY_OFF
 from .deploy import CPU_POOL, GPU_POOL, deploy
 from .processes import prefect_command
 from .steps import check_server
 
 _START_SECONDS = 180
+#: A run's process starts this long before it is due, does its imports, and waits for its time.
+_PREFETCH_SECONDS = 40
 
 
 def serve(store: Store, settings: Settings, port: int) -> None:
@@ -28,13 +34,14 @@ def serve(store: Store, settings: Settings, port: int) -> None:
     stop = _StopSignals()
     # Runs start in a temporary folder, where they would not find `.env`.
     os.environ.update(settings.as_environment())
+    os.environ.setdefault("PREFECT_WORKER_PREFETCH_SECONDS", str(_PREFETCH_SECONDS))
     with suppress(_Stopped), ExitStack() as stack:
         processes = {}
         if not (url := PREFECT_API_URL.value()):
             url = f"http://127.0.0.1:{port}/api"
             _check_free(port)
             os.environ["PREFECT_API_URL"] = url
-            # By default Prefect keeps every run, and ingest alone adds 17,500 a year.
+            # By default Prefect keeps every run, with its logs and artifacts.
             os.environ.setdefault("PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED", "events,flow_runs")
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
             command = prefect_command("server", "start", "--host", "127.0.0.1", "--port", str(port))
@@ -54,6 +61,34 @@ def serve(store: Store, settings: Settings, port: int) -> None:
                 time.sleep(0.5)
         if not stop.asked:
             raise FlarepipeError(f"Prefect's {ended[0]} stopped; its own messages are above.")
+
+
+@contextmanager
+def private_server(folder: Path, **settings: str) -> Iterator[str]:
+    """A server with its files in the folder, which this process uses inside the block.
+
+    Gives its API's address. Of Prefect's settings it has only those given here: the user's could
+    name the database of a real server.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/api"
+    environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")}
+    environment |= TELEMETRY_OFF | settings | {"PREFECT_HOME": str(folder), "PREFECT_API_URL": url}
+    arguments = "server", "start", "--no-ui", "--host", "127.0.0.1", "--port", str(port)
+    with (
+        prefect_command(
+            *arguments, env=environment, cwd=folder, stdout=subprocess.DEVNULL
+        ) as server,
+        temporary_settings({PREFECT_API_URL: url}),
+    ):
+        wait_for_server(server)
+        try:
+            yield url
+        finally:
+            # Both send in the background, and would go on trying once the server has gone.
+            APILogWorker.drain_all()
+            EventsWorker.drain_all()
 
 
 class _Stopped(BaseException):

@@ -50,6 +50,49 @@ def demo(
 
 
 @app.command()
+def drill(
+    archive: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Replay real files, not a synthetic Sun.")
+    ] = None,
+    start: Annotated[datetime | None, time_option("Default: the strongest flare's day.")] = None,
+    end: Annotated[datetime | None, time_option("Excluded. Default: two days later.")] = None,
+    every: Annotated[
+        int, typer.Option(min=1, max=24, metavar="HOURS", help="From one update to the next.")
+    ] = 1,
+    outage: Annotated[
+        int, typer.Option(min=0, max=744, metavar="HOURS", help="JSOC's, from half-way through.")
+    ] = 8,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Also send the messages, marked DRILL, to your block.")
+    ] = False,
+) -> None:
+    """Watch updates, alerts and an outage at speed, in a store of its own in ./flarepipe-drill."""
+    from flarepipe.replay.drill import plan_drill
+    from flarepipe.settings import load_settings
+
+    settings = load_settings()
+    plan = plan_drill(archive, start, end, every_hours=every, outage_hours=outage)
+    _start_prefect(check=notify)
+    from flarepipe.flows.drill import run_drill
+
+    run_drill(plan, settings, notify=notify)
+
+
+@app.command()
+def test_alert() -> None:
+    """Send a test message through FLAREPIPE_NOTIFY_BLOCK."""
+    from flarepipe.console import say
+    from flarepipe.settings import load_settings
+
+    settings = load_settings()
+    _start_prefect(check=settings.notify_block != "off")
+    from flarepipe.flows.notify import send_test_message
+
+    send_test_message(settings)
+    say(f"Sent a test message through {settings.notify_block}.")
+
+
+@app.command()
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65535, help="Of the embedded server.")] = 4200,
 ) -> None:
@@ -85,12 +128,13 @@ def status(
     raise typer.Exit(0 if health.healthy else 1)
 
 
-def _start_prefect() -> None:
+def _start_prefect(*, check: bool = True) -> None:
     # The steps report themselves. Prefect's own log still goes to its server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from flarepipe.flows.steps import check_server
 
-    check_server()
+    if check:
+        check_server()
 
 
 def _report(issued: "Issued") -> None:

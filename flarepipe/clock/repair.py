@@ -26,7 +26,6 @@ def set_aside(store: Store, names: Iterable[str]) -> None:
     folder = store.state("clock", "forecasts")
     for name in names:
         stamp = name.partition("_")[0]
-        store.state("alerts").delete(f"{stamp}.json")
         store.site.delete(f"{stamp}.html")
         with store.lock("forecasts"):
             if (data := store.forecasts.read(name, bytes)) is None:

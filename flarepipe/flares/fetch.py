@@ -31,12 +31,18 @@ class FlareFetch:
     changed: int = 0
 
 
-def fetch_flares(store: Store, settings: Settings, start: datetime, end: datetime) -> FlareFetch:
-    """Fetch the UTC days that overlap ``[start, end)`` and are missing or still being revised."""
+def fetch_flares(
+    store: Store, settings: Settings, start: datetime, end: datetime, *, archives: bool = True
+) -> FlareFetch:
+    """Fetch the UTC days that overlap ``[start, end)`` and are missing or still being revised.
+
+    Without ``archives`` only SWPC is asked. NCEI and HEK are hours to days behind it.
+    """
     period = times.floor_day(start), min(end, times.now())
     result = FlareFetch()
     restore_sources(store)
-    for service, fetch in ("SWPC", _live), ("NCEI", _reports), ("HEK", _hek):
+    fetches = {"SWPC": _live} | ({"NCEI": _reports, "HEK": _hek} if archives else {})
+    for service, fetch in fetches.items():
         tally, asked = Tally(service), False
         try:
             for source_days in fetch(store, settings, period, tally):

@@ -111,6 +111,7 @@ KINDS = (
         for topic, name in (
             ("(flares|site)", r"\w+\.json"),
             ("clock", r"\w+\.json"),
+            ("alerts|state/live|state/watch", r"[a-z]+\.json"),
             ("swpc", r"[\w-]+\.json"),
             (f"fetched/{NAME}|state/swpc-regions", rf"{MONTH}\.json"),
             (f"verification|state/datasets/{NAME}", r"months\.json"),

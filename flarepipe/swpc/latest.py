@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter
 
 from flarepipe import times
 from flarepipe.errors import InputError, SourceError
-from flarepipe.flares.automatic import LATEST_PRODUCT
+from flarepipe.flares.automatic import LATEST_PRODUCT, WEEK_PRODUCT
 from flarepipe.flares.classes import LETTER_EXPONENTS
 from flarepipe.settings import Settings
 from flarepipe.sources import swpc
@@ -61,6 +62,15 @@ def fetch_latest_flare(store: Store, settings: Settings) -> LatestFlare | None:
         raise SourceError(f"SWPC last updated its latest flare at {flare.seen_at:%F %H:%M} UTC.")
     store.state("swpc").write_bytes(_NAME, _FILE.dump_json(flare, indent=1))
     return flare
+
+
+def fetch_weeks_flares(settings: Settings) -> list[LatestFlare]:
+    """The automatic list's flares of seven days, but for entries with impossible times."""
+    product, flares = swpc.fetch_product(settings, WEEK_PRODUCT, "begin_time"), []
+    for row in product.rows:
+        with suppress(SourceError):
+            flares.append(_parse(row, product.as_of))
+    return flares
 
 
 def read_latest_flare(store: Store) -> LatestFlare | None:

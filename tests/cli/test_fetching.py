@@ -25,5 +25,5 @@ def test_flares_arrive_while_jsoc_is_down_and_a_rerun_completes(s3_home, replay,
 def test_a_password_in_an_address_is_refused_and_not_shown(monkeypatch):
     monkeypatch.setenv("FLAREPIPE_JSOC_URL", "http://ann:hunter2@127.0.0.1:0/")
     result = flarepipe("fetch", *PERIOD)
-    expected = "Error: FLAREPIPE_JSOC_URL: these services take no user name or password\n"
+    expected = "Error: FLAREPIPE_JSOC_URL: the address may hold no user name or password\n"
     assert (result.returncode, result.stderr) == (1, expected)

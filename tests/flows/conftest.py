@@ -1,20 +1,19 @@
-import os
 import threading
+from contextlib import ExitStack, suppress
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from unittest import mock
 
 import pytest
 from prefect import get_client
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
-from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId, DeploymentFilter
+from prefect.exceptions import ObjectNotFound
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from flarepipe.flows.processes import prefect_command
-from flarepipe.flows.serve import wait_for_server
+from flarepipe import times
+from flarepipe.flows.serve import private_server
 from flarepipe.replay import synthetic_sun
-from tests.processes import free_port
+from tests import postgres
 
 
 @pytest.fixture(scope="session")
@@ -23,27 +22,48 @@ def sun():
     return synthetic_sun(days=70)
 
 
+@pytest.fixture
+def present(replay):
+    """The replay as a live service, whose Sun goes on until tomorrow."""
+    replay.now = times.now()
+    replay.sun = synthetic_sun(start=times.floor_day(replay.now) - timedelta(days=70), days=72)
+    return replay
+
+
 @pytest.fixture(scope="session")
-def prefect_url():
-    """One real server for all the tests."""
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/api"
-    quick = {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5", "PREFECT_API_URL": url}
-    command = prefect_command("server", "start", "--no-ui", "--port", str(port))
-    with mock.patch.dict(os.environ, quick), command as server:
-        with temporary_settings({PREFECT_API_URL: url}):
-            wait_for_server(server)
-        yield url
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
+def prefect_url(tmp_path_factory):
+    """One real server for all the tests: on PostgreSQL where that is installed, or on SQLite."""
+    settings = {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
+    with ExitStack() as stack:
+        if postgres.INSTALLED:
+            database = stack.enter_context(postgres.postgres_server())
+            settings["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = database
+        yield stack.enter_context(private_server(tmp_path_factory.mktemp("prefect"), **settings))
 
 
 @pytest.fixture
 def prefect(prefect_url, monkeypatch):
-    """A client of the shared server, with this process and its children pointed at it."""
+    """A client of the shared server, with this process and its children pointed at it.
+
+    No deployment outlives the test, nor any of its runs, which a later test's worker would take.
+    """
     monkeypatch.setenv("PREFECT_API_URL", prefect_url)
     with temporary_settings({PREFECT_API_URL: prefect_url}), get_client(sync_client=True) as client:
         yield client
+        for deployment in client.read_deployments():
+            runs = client.read_flow_runs(
+                deployment_filter=DeploymentFilter(id={"any_": [deployment.id]})
+            )
+            client.delete_deployment(deployment.id)
+            for run in runs:
+                with suppress(ObjectNotFound):
+                    client.delete_flow_run(run.id)
+
+
+@pytest.fixture
+def unscheduled(monkeypatch):
+    """Deployments get no schedules, which would make a test depend on the time of day."""
+    monkeypatch.setattr("flarepipe.flows.deploy._set_our_schedules", lambda *_: None)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from flarepipe.flows.history import backfill, refresh
-from flarepipe.flows.live import daily, ingest
+from flarepipe.flows.live import daily, ingest, update
 
 
 @pytest.mark.usefixtures("prefect")
@@ -13,6 +13,7 @@ def test_each_flow_that_fetches_refuses_a_wrong_clock(store, replay, sun):
     for flow, arguments in (
         (daily, ()),
         (ingest, ()),
+        (update, (None, True)),
         (refresh, ()),
         (backfill, (sun.start, sun.end)),
     ):

@@ -15,44 +15,20 @@ from prefect.events import emit_event
 from prefect.states import Completed, Crashed, Pending, Running, Scheduled, Submitting
 
 from flarepipe import times
-from flarepipe.flows.catch_up import MOST_REPEATS, repeat_lost_daily_runs
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
+from flarepipe.flows.housekeeping import MOST_REPEATS, delete_old_runs, repeat_lost_daily_runs
 from flarepipe.flows.processes import prefect_command
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import bundled_card, list_cards
-from flarepipe.replay import Faults, synthetic_sun
+from flarepipe.replay import Faults
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
 from flarepipe.store import Store
+from tests.flows.deployments import ended, runs_of, start
 from tests.processes import flarepipe, free_port, is_alive, wait_for
 
 #: Prefect allows no quicker heartbeat than one in 30 seconds.
 SILENCE_SECONDS = 40
-
-
-@pytest.fixture
-def present(replay):
-    """The replay as a live service, whose Sun goes on until tomorrow."""
-    replay.now = times.now()
-    replay.sun = synthetic_sun(start=times.floor_day(replay.now) - timedelta(days=70), days=72)
-    return replay
-
-
-def start(client, flow, state=None, **parameters):
-    deployment = client.read_deployment_by_name(f"{flow}/flarepipe")
-    return client.create_flow_run_from_deployment(deployment.id, parameters=parameters, state=state)
-
-
-def unschedule(client):
-    """Otherwise a test would depend on the time of day."""
-    for deployment in client.read_deployments():
-        for schedule in deployment.schedules:
-            client.delete_deployment_schedule(deployment.id, schedule.id)
-
-
-def ended(client, run):
-    wait_for(lambda: client.read_flow_run(run.id).state.is_final())
-    return client.read_flow_run(run.id)
 
 
 @contextmanager
@@ -61,6 +37,7 @@ def serving(log):
     port = free_port()
     program = (
         "from flarepipe.flows import deploy; from flarepipe.cli import main;"
+        "deploy._set_our_schedules = lambda *_: None;"
         f"deploy.LONGEST_SILENCE = deploy.timedelta(seconds={SILENCE_SECONDS}); main()"
     )
     command = [sys.executable, "-c", program, "serve", "--port", str(port)]
@@ -84,39 +61,48 @@ def test_deploying_twice_leaves_one_set_of_pools_limits_and_schedules(store, pre
         crons = [entry.schedule.cron for entry in deployment.schedules]
         routes[name] = deployment.work_pool_name, deployment.work_queue_name, crons
         assert deployment.job_variables["env"]["FLAREPIPE_HOME"] == store.home
-        prefect.delete_deployment(deployment.id)
     assert routes["daily/flarepipe"] == (CPU_POOL, "live", ["0 0 * * *"])
+    assert routes["update/flarepipe"] == (CPU_POOL, "live", ["0 1-23 * * *"])
+    assert routes["watch/flarepipe"] == (CPU_POOL, "live", ["2-59/5 * * * *"])
+    assert routes["ingest/flarepipe"] == (CPU_POOL, "live", [])
     assert routes["backfill/flarepipe"] == (CPU_POOL, "bulk", [])
     assert routes["retrain/flarepipe"] == (GPU_POOL, "default", ["0 6 * * 0"])
     assert prefect.read_work_pool(GPU_POOL).concurrency_limit == 1
-    assert len(prefect.read_automations()) == 1
-
-
-def daily_runs(client):
-    daily = client.read_deployment_by_name("daily/flarepipe")
-    return client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [daily.id]}))
+    assert len(prefect.read_automations()) == 2
 
 
 def start_daily(client, due):
-    daily = client.read_deployment_by_name("daily/flarepipe")
-    return client.create_flow_run_from_deployment(daily.id, state=Scheduled(scheduled_time=due))
+    return start(client, "daily", Scheduled(scheduled_time=due))
+
+
+def test_only_old_runs_of_the_frequent_flows_are_deleted(store, prefect, unscheduled):
+    deploy(store, Settings())
+    flows = "watch", "update", "daily"
+    for flow in flows:
+        for days in 6, 8:
+            start(prefect, flow, Scheduled(scheduled_time=times.now() - timedelta(days=days)))
+    delete_old_runs()
+    ages = [
+        [(times.now() - r.expected_start_time).days for r in runs_of(prefect, f)] for f in flows
+    ]
+    assert list(map(sorted, ages)) == [[6], [6], [6, 8]]
 
 
 @pytest.mark.parametrize(("end", "repeats"), [(Crashed, MOST_REPEATS), (Completed, 1)])
-def test_a_lost_daily_run_is_repeated_until_it_completes_or_too_often(store, prefect, end, repeats):
+def test_a_lost_daily_run_is_repeated_until_it_completes_or_too_often(
+    store, prefect, unscheduled, end, repeats
+):
     deploy(store, Settings())
-    unschedule(prefect)
     due = times.now() - timedelta(hours=1)
     for time_due in due - timedelta(days=1), due:
         prefect.set_flow_run_state(start_daily(prefect, time_due).id, Crashed())
     for _ in range(MOST_REPEATS + 2):
         repeat_lost_daily_runs()
         repeat_lost_daily_runs()  # while the repeat is still waiting
-        for run in daily_runs(prefect):
+        for run in runs_of(prefect, "daily"):
             if run.state.is_scheduled() and run.expected_start_time == due:
                 prefect.set_flow_run_state(run.id, end())
-    dues = sorted(r.expected_start_time for r in daily_runs(prefect) if r.state.is_final())
-    prefect.delete_deployment(prefect.read_deployment_by_name("daily/flarepipe").id)
+    dues = sorted(r.expected_start_time for r in runs_of(prefect, "daily") if r.state.is_final())
     assert dues == [due - timedelta(days=1)] + [due] * (1 + repeats)
 
 
@@ -133,7 +119,6 @@ def test_a_restart_of_serve_leaves_no_process_and_makes_up_for_the_daily_run_it_
     due = times.now().replace(minute=0, second=0, microsecond=0) - timedelta(hours=1)
     present.faults = Faults(script=["silence"])
     with serving(tmp_path / "first") as (serve, client):
-        unschedule(client)
         retrain = client.read_deployment_by_name("retrain/flarepipe")
         assert retrain.parameters == {"require_gpu": False}
         services = client.request("GET", "/admin/settings").json()["server"]["services"]
@@ -146,10 +131,9 @@ def test_a_restart_of_serve_leaves_no_process_and_makes_up_for_the_daily_run_it_
     assert len(descendants) > 6 and not any(map(is_alive, descendants))
 
     with serving(tmp_path / "second") as (_, client):
-        unschedule(client)
         assert ended(client, lost).state.is_crashed() and ended(client, stuck).state.is_crashed()
-        assert ended(client, start(client, "ingest")).state.name == "Completed"
-        (repeat,) = [run for run in daily_runs(client) if run.id != lost.id]
+        assert ended(client, start(client, "watch")).state.name == "Completed"
+        (repeat,) = [run for run in runs_of(client, "daily") if run.id != lost.id]
         assert ended(client, repeat).state.name == "Completed"
     store = Store("relative")
     assert read_forecasts(store).select("issue_time", "mode").unique().rows() == [(due, "live")]
@@ -161,10 +145,12 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
     s3_home, present, prefect, artifacts_of, monkeypatch, capfd
 ):
     assert flarepipe("deploy").returncode == 0
-    unschedule(prefect)
+    for deployment in prefect.read_deployments():
+        for schedule in deployment.schedules:
+            prefect.delete_deployment_schedule(deployment.id, schedule.id)
     daily = prefect.read_deployment_by_name("daily/flarepipe")
     soon = IntervalSchedule(
-        interval=timedelta(days=1), anchor_date=times.now() + timedelta(seconds=30)
+        interval=timedelta(days=1), anchor_date=times.now() + timedelta(seconds=20)
     )
     prefect.create_deployment_schedules(daily.id, [(soon, True)])
 
@@ -214,14 +200,13 @@ def test_a_scheduled_forecast_and_a_retraining_run_on_their_own_pools(
 
 @pytest.mark.slow
 def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
-    store, replay, prefect, notifications, monkeypatch
+    store, replay, prefect, unscheduled, notifications, monkeypatch
 ):
     monkeypatch.setattr(
         "flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=SILENCE_SECONDS)
     )
     monkeypatch.setenv("PREFECT_WORKER_QUERY_SECONDS", "1")
     deploy(store, Settings())
-    unschedule(prefect)
     period = {"start": "2024-01-02", "end": "2024-01-03"}
     command = "worker", "start", "--pool", CPU_POOL, "--no-create-pool-if-not-found"
     replay.faults = Faults(script=["silence"])
@@ -241,7 +226,7 @@ def test_a_run_whose_worker_is_killed_is_reported_and_frees_its_queue(
 
 @pytest.mark.slow
 def test_runs_that_never_start_are_reported_and_free_their_slots(
-    store, prefect, notifications, monkeypatch
+    store, prefect, unscheduled, notifications, monkeypatch
 ):
     def abandon(flow):
         run = start(prefect, flow)
@@ -254,7 +239,6 @@ def test_runs_that_never_start_are_reported_and_free_their_slots(
     time.sleep(3)  # for its events to reach the reaper that is then replaced
     monkeypatch.setattr("flarepipe.flows.deploy.LONGEST_SILENCE", timedelta(seconds=10))
     deploy(store, Settings())
-    unschedule(prefect)
 
     # Runs that have ended get no message from the reaper, even if it fires for them, as a
     # heartbeat after their end makes it do. Their silence is over before the last run's.

@@ -11,11 +11,9 @@ from flarepipe.settings import Settings
 
 @pytest.fixture
 def daily(store, prefect):
-    """The daily deployment's id, on a server that is left without deployments afterwards."""
+    """The daily deployment's id."""
     deploy(store, Settings())
-    yield prefect.read_deployment_by_name("daily/flarepipe").id
-    for deployment in prefect.read_deployments():
-        prefect.delete_deployment(deployment.id)
+    return prefect.read_deployment_by_name("daily/flarepipe").id
 
 
 def at_hour(hour):
@@ -38,20 +36,20 @@ def test_added_and_edited_schedules_are_kept_and_what_is_paused_stays_so(store, 
     weekly = IntervalSchedule(interval=timedelta(days=7))
     added = DeploymentScheduleCreate(schedule=weekly, slug="mine", parameters={"name": "paper"})
     prefect.create_deployment_schedules(dataset, [added])
-    (reaper,) = prefect.read_automations()
+    paused = prefect.read_automations()[0]
     before = schedules(prefect)
 
     prefect.pause_deployment(dataset)
-    prefect.pause_automation(reaper.id)
+    prefect.pause_automation(paused.id)
     prefect.request("PATCH", f"/work_pools/{GPU_POOL}", json={"is_paused": True})
     try:
         deploy(store, Settings())
-        assert schedules(prefect) == before and len(before) == 6
+        assert schedules(prefect) == before and len(before) == 7
         assert prefect.read_deployment(dataset).paused
         assert prefect.read_work_pool(GPU_POOL).is_paused
-        assert [automation.enabled for automation in prefect.read_automations()] == [False]
+        assert [a.id for a in prefect.read_automations() if not a.enabled] == [paused.id]
     finally:
-        prefect.resume_automation(reaper.id)
+        prefect.resume_automation(paused.id)
         prefect.request("PATCH", f"/work_pools/{GPU_POOL}", json={"is_paused": False})
 
 
@@ -69,12 +67,12 @@ def test_a_changed_entry_replaces_its_schedule_and_a_deleted_schedule_returns(
 ):
     (ours,) = prefect.read_deployment_schedules(daily)
     prefect.update_deployment_schedule(daily, ours.id, active=False)
-    ingest = prefect.read_deployment_by_name("ingest/flarepipe")
-    prefect.delete_deployment_schedule(ingest.id, ingest.schedules[0].id)
+    watch = prefect.read_deployment_by_name("watch/flarepipe")
+    prefect.delete_deployment_schedule(watch.id, watch.schedules[0].id)
     load = yaml.safe_load
     monkeypatch.setattr(yaml, "safe_load", lambda text: load(text.replace('"0 0 *', '"0 3 *')))
     deploy(store, Settings())
     (changed,) = prefect.read_deployment_schedules(daily)
     assert (changed.schedule, changed.active) == (at_hour(3), False)
-    (returned,) = prefect.read_deployment_schedules(ingest.id)
-    assert (returned.schedule.cron, returned.active) == ("15,45 * * * *", True)
+    (returned,) = prefect.read_deployment_schedules(watch.id)
+    assert (returned.schedule.cron, returned.active) == ("2-59/5 * * * *", True)

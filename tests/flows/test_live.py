@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
 
-from flarepipe.flows import live
+from flarepipe.flows import fetching
 from flarepipe.flows.live import daily, ingest
 from flarepipe.forecast.archive import issued_files, read_forecasts
 from flarepipe.inputs.gather import RECORD_DAYS
@@ -83,6 +83,7 @@ def test_an_outage_gives_a_labelled_fallback_and_is_made_up_for(
 
     replay.down = set()
     assert run_at(TODAY).name == "Completed"
+    assert len(notifications) == 2 and "recovered" in notifications[1]
     missed = TODAY - 8 * DAY, TODAY - DAY
     served = replay.sun.nrt.filter(pl.col("time").is_between(*missed))
     assert read_records(store, "nrt", *missed).height == served.height
@@ -107,7 +108,7 @@ def test_a_sun_without_regions_is_not_degraded(replay, sun, run_at):
 def test_a_bug_in_fetching_does_not_cost_the_forecast_or_its_alert(
     run_at, notifications, monkeypatch
 ):
-    monkeypatch.setattr(live, "fetch_recent", lambda *_: 1 / 0)
+    monkeypatch.setattr(fetching, "fetch_recent", lambda *_: 1 / 0)
     monkeypatch.setenv("FLAREPIPE_ALERT_P_M", "0.01")
     state = run_at(TODAY)
     assert state.name == "Degraded"

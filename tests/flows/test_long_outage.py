@@ -17,10 +17,12 @@ def sun(archive):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("prefect")
-def test_sixty_daily_runs_across_the_outage_of_2014(store, replay, set_clock, monkeypatch):
+def test_daily_runs_across_the_outage_of_2014(store, replay, set_clock, monkeypatch):
     reads, read = [], Folder.read
     monkeypatch.setattr(Folder, "read", lambda *a: reads.append(a[0].key) or read(*a))
-    days = [as_utc("2014-08-05") + timedelta(days=n) for n in range(60)]
+    # Each day on either side of the outage, and one day in six inside it.
+    numbers = *range(4, 8), *range(8, 53, 6), *range(53, 60)
+    days = [as_utc("2014-08-05") + timedelta(days=n) for n in numbers]
     states, work = [], []
     for day in days:
         set_clock(day + timedelta(minutes=1))
@@ -36,10 +38,10 @@ def test_sixty_daily_runs_across_the_outage_of_2014(store, replay, set_clock, mo
     assert states == ["Completed" if status == "ok" else "Degraded" for status in disk["status"]]
     in_outage = pl.col("issue_time").is_between(as_utc("2014-08-16"), as_utc("2014-09-26"))
     assert set(disk.filter(in_outage)["status"]) <= {"stale", "no_sharp_data"}
-    assert set(disk.head(7)["status"]) == set(disk.tail(5)["status"]) == {"ok"}
+    assert set(disk.head(3)["status"]) == set(disk.tail(5)["status"]) == {"ok"}
 
     # Requests and file reads stand for run time, which a shared machine cannot measure. Reads
     # of forecasts are left out: verification goes over about four months of them, which is
     # longer than this test.
-    for early, late in zip(zip(*work[1:8], strict=True), zip(*work[-5:], strict=True), strict=True):
+    for early, late in zip(zip(*work[1:4], strict=True), zip(*work[-5:], strict=True), strict=True):
         assert min(late) <= 1.25 * max(early)

@@ -1,0 +1,75 @@
+"""Fetching what a live forecast needs, from each service no more often than its data change."""
+
+from datetime import datetime, timedelta
+
+from pydantic import AwareDatetime, TypeAdapter
+
+from flarepipe.flares.fetch import fetch_flares
+from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.gather import RECORD_DAYS
+from flarepipe.inputs.history import HISTORY_DAYS
+from flarepipe.settings import Settings
+from flarepipe.sharp.fetch import fetch_recent
+from flarepipe.store import Store
+from flarepipe.swpc.fetch import NEEDED_FOR, fetch_bulletins
+from flarepipe.swpc.regions import fetch_swpc_regions
+
+from .steps import Outcomes, step, surviving
+
+#: How long each is left alone once it was asked. SWPC's flares change by the minute.
+_RESTS = {
+    "records": timedelta(minutes=12),
+    "bulletins": timedelta(minutes=50),
+    "regions": timedelta(hours=3),
+    # NCEI and HEK. Over a day, which leaves them to the daily run unless that was lost.
+    "archives": timedelta(hours=26),
+}
+_NAME = "asked.json"
+_ASKED = TypeAdapter(dict[str, AwareDatetime])
+
+
+def fetch_live(
+    store: Store, settings: Settings, until: datetime, *, longer_rest: timedelta | None = None
+) -> Outcomes:
+    """Fetch for a forecast at ``until``. Failures of JSOC and the store are problems.
+
+    Without ``longer_rest`` every service is asked. With it, only those that have had their rest
+    and that much more.
+    """
+    state = store.state("live")
+    asked = state.read_rebuildable(_NAME, _ASKED.validate_json) or {}
+    due = [
+        name
+        for name, rest in _RESTS.items()
+        if longer_rest is None
+        or name not in asked
+        or not timedelta() <= until - asked[name] < rest + longer_rest
+    ]
+    outcomes = Outcomes()
+
+    def note_asked(*names: str) -> None:
+        asked.update({name: until for name in names if name in due})
+        with surviving(outcomes.warnings):
+            state.write_bytes(_NAME, _ASKED.dump_json(asked, indent=1))
+
+    # Noted beforehand, so that a run which follows does not wait for the same silent service.
+    note_asked("records", "regions", "bulletins")
+    if "records" in due:
+        since = until - timedelta(days=RECORD_DAYS)
+        outcomes.attempt("Fetch SHARP records", lambda: fetch_recent(store, settings, since, until))
+    if "regions" in due:
+        with surviving(outcomes.warnings):
+            step("Fetch SWPC's regions", lambda: fetch_swpc_regions(store, settings))
+    if "bulletins" in due:
+        with surviving(outcomes.warnings):
+            oldest = until - NEEDED_FOR
+            step("Fetch SWPC's bulletins", lambda: fetch_bulletins(store, settings, oldest, until))
+    first, archives = until - GAP - timedelta(days=HISTORY_DAYS), "archives" in due
+    if flares := outcomes.attempt(
+        "Fetch flares", lambda: fetch_flares(store, settings, first, until, archives=archives)
+    ):
+        outcomes.warnings += flares.failures.values()
+        # Noted afterwards: a first run that is killed must not leave a day without the history.
+        if archives:
+            note_asked("archives")
+    return outcomes
