@@ -6,6 +6,7 @@ scikit-learn's. Definitions follow Wilks, Statistical Methods in the Atmospheric
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -43,10 +44,7 @@ class Bootstrap:
     def __init__(self, blocks: np.ndarray) -> None:
         names, self._block = np.unique(blocks, return_inverse=True)
         self._count = count = len(names)
-        draws: np.ndarray = np.empty((0, count))
-        if count >= MIN_BLOCKS:
-            draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-        self._weights = np.vstack([np.ones(count), draws])
+        self._weights = _weights(count)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """The sum over the sample itself, then over each resample."""
@@ -59,6 +57,15 @@ class Bootstrap:
         """Like ``sums``, with a column for each of ``count`` bins."""
         table = np.bincount(self._block * count + bins, values, self._count * count)
         return self._weights @ table.reshape(self._count, count)
+
+
+@lru_cache(maxsize=8)
+def _weights(blocks: int) -> np.ndarray:
+    """How often each block counts: once in the sample itself, then in each resample."""
+    draws: np.ndarray = np.empty((0, blocks))
+    if blocks >= MIN_BLOCKS:
+        draws = np.random.default_rng(0).multinomial(blocks, [1 / blocks] * blocks, RESAMPLES)
+    return np.vstack([np.ones(blocks), draws])
 
 
 def fortnights(rows: pl.DataFrame) -> np.ndarray:
@@ -80,8 +87,14 @@ def estimate(draws: np.ndarray, *, confidence: float = 0.95) -> Estimate:
 
 def brier_skill(forecast: np.ndarray, observed: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
     """``1 - mean((p - y)²) / (r (1 - r))``, where ``r`` is the event rate of the same rows."""
-    rate = bootstrap.means(observed)
-    return 1 - _ratio(bootstrap.means((forecast - observed) ** 2), rate * (1 - rate))
+    columns = (forecast - observed) ** 2, observed, np.ones(len(observed))
+    return brier_skill_of_sums(*map(bootstrap.sums, columns))
+
+
+def brier_skill_of_sums(
+    squared_error: np.ndarray, events: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    return 1 - _ratio(squared_error * rows, events * (rows - events))
 
 
 def ranking_scores(
@@ -142,11 +155,14 @@ def best_heidke_threshold(forecast: np.ndarray, observed: np.ndarray) -> float:
 
 def reliability(forecast: np.ndarray, observed: np.ndarray, bootstrap: Bootstrap) -> list[dict]:
     """Per occupied probability bin: its rows, mean forecast and observed rate with interval."""
-    bins, count = np.digitize(forecast, RELIABILITY_EDGES), len(RELIABILITY_EDGES) + 1
-    rows, events, total = (
-        bootstrap.binned_sums(values, bins, count)
-        for values in (np.ones(len(bins)), observed, forecast)
-    )
+    bins = np.digitize(forecast, RELIABILITY_EDGES)
+    return reliability_of_sums(bootstrap, bins, np.ones(len(bins)), observed, forecast)
+
+
+def reliability_of_sums(bootstrap: Bootstrap, bins: np.ndarray, *sums: np.ndarray) -> list[dict]:
+    """The same from groups of rows, each in one bin. ``sums`` are of rows, events and forecasts."""
+    count = len(RELIABILITY_EDGES) + 1
+    rows, events, total = (bootstrap.binned_sums(values, bins, count) for values in sums)
     table = []
     for index in np.flatnonzero(rows[0]):
         rate = estimate(_ratio(events[:, index], rows[:, index]))

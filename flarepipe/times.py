@@ -8,6 +8,7 @@ from flarepipe.errors import InputError
 
 HOUR_SECONDS = 3600
 DAY_SECONDS = 86400
+FILE_STAMP = "%Y%m%dT%H%M%SZ"
 
 
 _shift = timedelta()
@@ -77,7 +78,7 @@ def each_day(start: datetime, end: datetime) -> list[datetime]:
 
 def file_stamp(time: datetime) -> str:
     """A time as it stands in file names."""
-    return f"{time:%Y%m%dT%H%M%SZ}"
+    return time.strftime(FILE_STAMP)
 
 
 def duration(span: timedelta) -> str:

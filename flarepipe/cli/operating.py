@@ -118,12 +118,15 @@ def deploy() -> None:
 @app.command()
 def status(
     as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Examine every file, as after restoring a backup.")
+    ] = False,
 ) -> None:
     """Report the health of data, labels, model and forecasts. Exits with 1 when unhealthy."""
     from flarepipe.console import say
     from flarepipe.health import check_health
 
-    health = check_health(*open_store())
+    health = check_health(*open_store(), thorough=thorough)
     say(json.dumps(health.model_dump(mode="json"), indent=1) if as_json else health.text())
     raise typer.Exit(0 if health.healthy else 1)
 

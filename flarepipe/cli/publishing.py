@@ -15,17 +15,17 @@ app = typer.Typer()
 def verify() -> None:
     """Score past forecasts against the flares that followed."""
     from flarepipe import console, verification
-    from flarepipe.forecast.archive import issued_files
+    from flarepipe.forecast.archive import last_issue_time
     from flarepipe.verification.record import print_records, track_records
 
     store, settings = open_store()
-    if not issued_files(store):
+    if last_issue_time(store) is None:
         raise NotEnoughDataError(
             f"{store.home} has no forecast to verify. `flarepipe run` issues today's."
         )
     changed = verification.verify(store, settings)
     console.say(f"{changed:,} outcomes are new or revised in {store.verification.location()}")
-    print_records(track_records(verification.read_verified(store)))
+    print_records(track_records(store))
 
 
 @app.command()

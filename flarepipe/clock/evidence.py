@@ -11,7 +11,8 @@ from flarepipe.flares import days
 from flarepipe.flares.events import REPORT_SOURCE
 from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
 from flarepipe.flares.schema import AUTOMATIC_SOURCE
-from flarepipe.forecast.archive import LIVE_ENDING, issued_files
+from flarepipe.forecast.archive import issued_files
+from flarepipe.forecast.names import LIVE_ENDING
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.patches import LISTED_FOR
 from flarepipe.settings import Settings
@@ -38,7 +39,7 @@ def future_stamps(store: Store) -> dict[str, datetime]:
     outcomes = [(s.last_success, s.last_failure) for s in read_health(store).values()]
     last_month = list(days.folder(store).months(".json"))[-1:]
     stamps = {
-        "a forecast": list(issued_files(store).values()),
+        "a forecast": list(issued_files(store, times.now()).values()),
         "a reply of a service": [time for pair in outcomes for time in pair if time],
         "a day of live records": [
             times.as_utc(str(day)) for day in FetchedDays(store, "nrt").last()
@@ -66,7 +67,7 @@ def early_forecasts(
     """
     now, found = times.now(), {}
     unchecked_from = confirmed_at + SLACK if confirmed_at else now - EXAMINED
-    for name, issued in issued_files(store).items():
+    for name, issued in issued_files(store, min(unchecked_from, now)).items():
         if issued > now + SLACK:
             found[name] = now
         elif issued > unchecked_from and name.endswith(LIVE_ENDING):

@@ -11,7 +11,7 @@ from flarepipe.clock.evidence import EXAMINED, SERVED, fetched_source_days
 from flarepipe.console import notice
 from flarepipe.flares import days
 from flarepipe.flares.refresh import refresh_catalogue
-from flarepipe.forecast.archive import issued_files
+from flarepipe.forecast.archive import last_issue_time
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import reopen_empty_days
 from flarepipe.sources.outcomes import forget_outcomes_after
@@ -27,6 +27,8 @@ def set_aside(store: Store, names: Iterable[str]) -> None:
     for name in names:
         stamp = name.partition("_")[0]
         store.site.delete(f"{stamp}.html")
+        for model_id in store.shadows.folders():
+            store.shadow(model_id).forecasts.delete(name)
         with store.lock("forecasts"):
             if (data := store.forecasts.read(name, bytes)) is None:
                 continue
@@ -96,10 +98,11 @@ def _verify_and_publish(store: Store, settings: Settings, since: datetime) -> No
     from flarepipe.verification import verify
 
     with store.lock("verification"):
-        for month in _months(store.verification, since):
-            store.verification.delete(f"{month}.parquet")
+        for folder in store.verification, store.verified_updates:
+            for month in _months(folder, since):
+                folder.delete(f"{month}.parquet")
     verify(store, settings)
-    if not issued_files(store):
+    if last_issue_time(store) is None:
         with store.lock("site"):
             for name in "index.html", "latest.parquet", "latest.json", "scoreboard.json":
                 store.site.delete(name)

@@ -1,24 +1,19 @@
 """Issued forecasts: a file per issue, written once."""
 
 import gzip
-import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import InputError
+from flarepipe.forecast.census import reopen_census
 from flarepipe.forecast.explanation import Explanation
+from flarepipe.forecast.names import LIVE_ENDING, file_name, issue_times
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.store import Store
 from flarepipe.store.folder import LAST_NAME
 
-LIVE_ENDING = "_live.parquet"
-# Anything after `live` or a model's id marks a copy, as in `_live.bak` or `_live-old`.
-_WHOLE = r"live|\d{8}-[0-9a-f]{8}"
-_NAME = re.compile(rf"(\d{{8}}T\d{{6}}Z)_({_WHOLE}|(?!{_WHOLE})[A-Za-z0-9-]+)\.parquet", re.ASCII)
 _SECOND = timedelta(seconds=1)
 
 
@@ -37,21 +32,6 @@ def issued_files(
         for name, time in issued.items()
         if (start is None or time >= start) and (end is None or time < end)
     }
-
-
-def issue_times(names: Iterable[str]) -> dict[str, datetime]:
-    """Those of these file names that are a forecast's, each with its issue time."""
-    issued = {}
-    for match in filter(None, map(_NAME.fullmatch, names)):
-        with suppress(InputError):  # the digits are no date
-            issued[match[0]] = times.as_utc(match[1])
-    return issued
-
-
-def stray_files(store: Store) -> list[str]:
-    """Parquet files that are no forecast. flarepipe passes them over, but a glob would not."""
-    names, issued = store.forecasts.files(".parquet"), issued_files(store)
-    return [name for name in names if name not in issued]
 
 
 def read_forecasts(
@@ -117,19 +97,19 @@ def keep_forecast(
             return standing
         if explanation:
             packed = gzip.compress(explanation.model_dump_json().encode(), mtime=0)
-            store.explanations.write_bytes(f"{_stem(forecast)}.json.gz", packed)
-        store.forecasts.write_frame(f"{_stem(forecast)}.parquet", forecast)
+            store.explanations.write_bytes(_explanation_name(forecast), packed)
+        reopen_census(store, name := file_name(forecast))
+        store.forecasts.write_frame(name, forecast)
     return forecast
 
 
 def read_explanation(store: Store, forecast: pl.DataFrame) -> Explanation | None:
     """None if it is damaged, or the forecast is of store format 1, which kept none."""
     return store.explanations.read_rebuildable(
-        f"{_stem(forecast)}.json.gz",
+        _explanation_name(forecast),
         lambda packed: Explanation.model_validate_json(gzip.decompress(packed)),
     )
 
 
-def _stem(forecast: pl.DataFrame) -> str:
-    time, model_id, mode = forecast.select("issue_time", "model_id", "mode").row(0)
-    return f"{times.file_stamp(time)}_{mode if mode == 'live' else model_id}"
+def _explanation_name(forecast: pl.DataFrame) -> str:
+    return file_name(forecast).replace(".parquet", ".json.gz")

@@ -11,8 +11,10 @@ from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 
-def check_health(store: Store, settings: Settings) -> Health:
-    health = Health(store=store.home, synthetic=store.synthetic, checked_at=times.now())
+def check_health(store: Store, settings: Settings, *, thorough: bool = False) -> Health:
+    health = Health(
+        store=store.home, synthetic=store.synthetic, checked_at=times.now(), thorough=thorough
+    )
     for check in *clock.CHECKS, *records.CHECKS, *flares.CHECKS, *bulletins.CHECKS, *files.CHECKS:
         try:
             check(health, store, settings)

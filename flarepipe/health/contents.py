@@ -1,8 +1,12 @@
 """A look over the whole store for files that are cut short, missing, or not flarepipe's."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import groupby
+from typing import NamedTuple
 
 import safetensors
 
@@ -16,36 +20,69 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Folder, Store
-from flarepipe.store.kinds import kind_of, kinds_in
+from flarepipe.store.kinds import Kind, kinds_in
 
-#: Of JSON files kept by the month, only those this recent are read.
-_RECENT = timedelta(days=62)
+#: Of files whose paths differ only in a date or a model's id, this many are examined. They are
+#: those that changed last, because whatever cuts a file short also changes it.
+_EXAMINED = 3
+_MODEL_ID = r"\d{8}-[0-9a-f]{8}"
+_VARYING = re.compile(rf"{_MODEL_ID}|\d")
 _DATA_SUFFIXES = ".parquet", ".json", ".safetensors"
+_RECENT_PAGES = timedelta(days=7)
 
 
 def _files(health: Health, store: Store, settings: Settings) -> None:
-    recent = times.month_name(health.checked_at - _RECENT)
-    copies = {*store.models.folders()} - {*registry.model_ids(store)}
-    for folder in store.walk():
+    series = defaultdict(list)
+    for folder, files in _walk(health, store):
         top, _, below = folder.key.partition("/")
-        known = kinds_in(folder.key) and not (top == store.models.key and below in copies)
-        # Forecasts have checks of their own, and no glob reaches into the state.
-        if top in (store.forecasts.key, store.explanations.key) or (top == "state" and not known):
+        kinds = kinds_in(folder.key)
+        if top == "state" and not kinds:  # no glob reaches into the state
             continue
-        if below and not known:
-            health.warnings += [_stray(folder, "")] * (top != store.site.key)
+        if below and (not kinds or (top == store.models.key and _is_copy(store, below))):
+            health.warnings.append(_stray(folder, ""))
             continue
-        kinds = {name: kind_of(folder.key, name) for name in folder.files()}
-        for name, kind in kinds.items():
+        for name, changed_at in files.items():
+            if kind := next((kind for kind in kinds if re.fullmatch(kind.name, name)), None):
+                pattern = _VARYING.sub("", f"{folder.key}/{name}")
+                series[pattern].append(_File(changed_at, name, folder, kind))
             # Users keep files of their own in the top folder and beside the page.
-            own = folder.key in ("", store.site.key) and not name.endswith(_DATA_SUFFIXES)
-            if kind is None and not own:
+            elif folder.key not in ("", store.site.key) or name.endswith(_DATA_SUFFIXES):
                 health.warnings.append(_stray(folder, name))
-        old = {f"{month}.json" for month in folder.months(".json") if month < recent}
-        for name, fault in _damage(folder, [n for n in kinds if kinds[n] and n not in old]):
-            told = any(folder.location(name) in text for text in health.problems + health.warnings)
-            if not told and (kind := kinds[name]):
-                (health.warnings if kind.dispensable else health.problems).append(fault)
+    for members in series.values():
+        members.sort(key=lambda file: (file.changed_at, file.name), reverse=True)
+        if _examine(health, members[:_EXAMINED]) or health.thorough:
+            _examine(health, members[_EXAMINED:])
+
+
+class _File(NamedTuple):
+    changed_at: float
+    name: str
+    folder: Folder
+    kind: Kind
+
+
+def _walk(health: Health, store: Store) -> Iterator[tuple[Folder, dict[str, float]]]:
+    """All but the folders that can grow by the hour, and the site without its old pages."""
+    yield from store.walk(skip=[store.forecasts, store.explanations, store.shadows, store.site])
+    since = "" if health.thorough else times.file_stamp(health.checked_at - _RECENT_PAGES)
+    yield store.site, dict.fromkeys(store.site.names(since), 0.0)
+
+
+def _is_copy(store: Store, name: str) -> bool:
+    """Whether a folder under models/ is not the model's own. One named as an id is not opened."""
+    return not (re.fullmatch(_MODEL_ID, name) or registry.is_model_folder(store, name))
+
+
+def _examine(health: Health, files: list[_File]) -> bool:
+    """Report those that are damaged, and say whether there are any."""
+    found = False
+    for folder, members in groupby(files, lambda file: file.folder):
+        kinds = {file.name: file.kind for file in members}
+        for name, fault in _damage(folder, list(kinds)):
+            found = True
+            if not any(folder.location(name) in text for text in health.problems + health.warnings):
+                (health.warnings if kinds[name].dispensable else health.problems).append(fault)
+    return found
 
 
 def _damage(folder: Folder, names: list[str]) -> Iterator[tuple[str, str]]:

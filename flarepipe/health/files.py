@@ -1,9 +1,12 @@
 """Whether the model, the forecasts and the site are there and whole."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from flarepipe.alerts import forecast_problems
-from flarepipe.forecast.archive import latest_forecast, read_forecasts, stray_files
+from flarepipe.errors import DamagedFileError
+from flarepipe.forecast.archive import issued_files, latest_forecast
+from flarepipe.forecast.census import take_census
 from flarepipe.forecast.published import published_time
 from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
@@ -12,6 +15,8 @@ from flarepipe.settings import Settings
 from flarepipe.store import Store
 from flarepipe.swpc.regions import read_swpc_regions
 
+#: A week has 170 hourly issues, and each is a request to S3.
+_READERS = 8
 _SITE_FILES = {"index.html", "latest.parquet", "latest.json", "scoreboard.json"}
 
 
@@ -42,7 +47,7 @@ def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
 
 def _site(health: Health, store: Store) -> None:
     published = published_time(store)
-    if lacking := ", ".join(sorted(_SITE_FILES - store.site.files().keys())):
+    if lacking := ", ".join(sorted(_SITE_FILES - {*store.site.names(after="a")})):
         health.problems.append(
             f"{store.site.location()} lacks files ({lacking}). Run `flarepipe publish`."
         )
@@ -51,10 +56,21 @@ def _site(health: Health, store: Store) -> None:
 
 
 def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None:
-    for name in stray_files(store):
+    for name in take_census(store, complete=health.thorough).strays:
         health.warnings.append(f"{store.forecasts.location(name)} is no issued forecast. Move it.")
     # The page shows a week of them, and cannot be written while one is damaged.
-    read_forecasts(store, health.checked_at - timedelta(days=7) - OVERDUE_AFTER)
+    since = None if health.thorough else health.checked_at - timedelta(days=7) - OVERDUE_AFTER
+
+    def fault(name: str) -> str | None:
+        try:
+            store.forecasts.read_table(name)
+        except DamagedFileError as error:
+            return str(error)
+        return None
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        faults = filter(None, pool.map(fault, issued_files(store, since)))
+        health.problems += [text for text in faults if text not in health.problems]
 
 
 CHECKS = (

@@ -51,6 +51,8 @@ class Health(BaseModel):
     store: str
     synthetic: bool
     checked_at: datetime
+    #: Whether every file was examined, which takes longer as the store grows.
+    thorough: bool = False
     problems: list[str] = []
     warnings: list[str] = []
     live_feed: Feed | None = None

@@ -38,9 +38,14 @@ def bundled_card() -> Card:
 
 
 def model_ids(store: Store) -> list[str]:
-    """The folders under models/, but for copies: those hold the card of another id."""
-    names = [name for name in store.models.folders() if re.fullmatch(NAME, name)]
-    return [name for name in names if not (card := _sound_card(store, name)) or card.id == name]
+    return [name for name in store.models.folders() if is_model_folder(store, name)]
+
+
+def is_model_folder(store: Store, name: str) -> bool:
+    """Whether this folder under models/ is no copy: those hold the card of another id."""
+    if not re.fullmatch(NAME, name):
+        return False
+    return not (card := _sound_card(store, name)) or card.id == name
 
 
 def list_cards(store: Store) -> list[Card]:

@@ -27,7 +27,7 @@ from flarepipe.site import charts, wording
 from flarepipe.site.regions import PAST_DAYS, earlier_issues, rank_regions
 from flarepipe.sources.outcomes import ServiceHealth, read_health
 from flarepipe.store import Store
-from flarepipe.verification import read_verified, record
+from flarepipe.verification import record
 
 LEADING_REGIONS = 3
 TRACK_RECORD_DAYS = 365
@@ -85,8 +85,12 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
     card = _card(store, issue["model_id"])
     explanation = read_explanation(store, forecast) or Explanation(regions=[])
     explained = [explanation.of(r.row["harpnum"], r.row["noaa_ars"]) for r in leading]
-    verified = read_verified(store, time - timedelta(days=TRACK_RECORD_DAYS), time)
-    verified = verified.filter(flux_scale=issue["flux_scale"], synthetic=issue["synthetic"])
+    records = {
+        found.kind: found
+        for found in record.track_records(store, time - timedelta(days=TRACK_RECORD_DAYS), time)
+        if (found.flux_scale, found.synthetic) == (issue["flux_scale"], issue["synthetic"])
+    }
+    since = time - timedelta(days=TIMELINE_DAYS)
     return _TEMPLATES.get_template("page.html").render(
         now=times.now(),
         issue=issue,
@@ -97,7 +101,8 @@ def render_page(store: Store, settings: Settings, forecast: pl.DataFrame) -> str
         listed=[region for region in regions if not charts.is_minor(region)],
         minor=[region for region in regions if charts.is_minor(region)],
         leading=list(zip(leading, explained, strict=True)),
-        records={found.mode: found for found in record.track_records(verified)},
+        records=records,
+        outcomes={k: record.recent_outcomes(store, r, since, time) for k, r in records.items()},
         failures=_failures(store, time, issue["valid_end"]),
         card=card,
         rescaled=issue["flux_scale"] == "modern" and time < SCALE_CHANGE,

@@ -6,7 +6,13 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import NotEnoughDataError
-from flarepipe.forecast.archive import LIVE_ENDING, issued_files, read_forecasts, standing_forecast
+from flarepipe.forecast.archive import (
+    issued_files,
+    last_issue_time,
+    read_forecasts,
+    standing_forecast,
+)
+from flarepipe.forecast.names import LIVE_ENDING
 from flarepipe.forecast.published import note_published
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
@@ -42,27 +48,28 @@ def publish(store: Store, settings: Settings, at: datetime | None = None) -> str
 
 def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]:
     """The last issue time up to ``at``, and the last of all."""
-    issued = _without_early_ones(store, issued_files(store))
-    if not issued:
+    if (newest := _newest_time(store)) is None:
         raise NotEnoughDataError(
             f"{store.home} has no forecast to publish. `flarepipe run` issues today's."
         )
-    at = times.as_utc(at or issued[-1])
-    if at < issued[0]:
+    at = times.as_utc(at or newest)
+    if (time := newest if at >= newest else last_issue_time(store, at)) is None:
+        first = min(issued_files(store).values())
         raise NotEnoughDataError(
             f"No forecast was issued by {at:%Y-%m-%d %H:%M} UTC; the first is of "
-            f"{issued[0]:%Y-%m-%d %H:%M}. `flarepipe forecast --at` makes one for a past time."
+            f"{first:%Y-%m-%d %H:%M}. `flarepipe forecast --at` makes one for a past time."
         )
-    return max(time for time in issued if time <= at), issued[-1]
+    return time, newest
 
 
-def _without_early_ones(store: Store, files: dict[str, datetime]) -> list[datetime]:
+def _newest_time(store: Store) -> datetime | None:
     """A live forecast from the future is of a clock that was ahead, unless records are too."""
-    limit = times.now() + SLACK
-    due = [time for name, time in files.items() if time <= limit or not name.endswith(LIVE_ENDING)]
-    if 0 < len(due) < len(files) and (newest_time(store, "nrt") or limit) <= limit:
-        return due
-    return list(files.values())
+    newest, limit = last_issue_time(store), times.now() + SLACK
+    if newest is None or newest <= limit or (newest_time(store, "nrt") or limit) > limit:
+        return newest
+    later = issued_files(store, limit)
+    hindcasts = [time for name, time in later.items() if not name.endswith(LIVE_ENDING)]
+    return max(hindcasts, default=None) or last_issue_time(store, limit) or newest
 
 
 def _forecast_at(store: Store, settings: Settings, time: datetime) -> pl.DataFrame:

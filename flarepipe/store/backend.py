@@ -20,6 +20,8 @@ class Backend(ABC):
     fs: Any
     root: str
     failures: tuple[type[Exception], ...] = (OSError,)
+    #: Whether listing a range of a folder's names costs less than listing them all.
+    lists_ranges = False
 
     def path(self, key: str) -> str:
         return f"{self.root}/{key}".rstrip("/")
@@ -39,6 +41,10 @@ class Backend(ABC):
     @abstractmethod
     def stamp(self, info: dict[str, Any]) -> str:
         """A token, from a listing entry, that changes whenever the file does."""
+
+    @abstractmethod
+    def changed_at(self, info: dict[str, Any]) -> float:
+        """From a listing entry, when the file was last written or put there, in Unix seconds."""
 
     @abstractmethod
     def lock(self, key: str) -> AbstractContextManager[None]:
@@ -72,6 +78,10 @@ class LocalBackend(Backend):
 
     def stamp(self, info: dict[str, Any]) -> str:
         return f"{info['size']}-{info['mtime']}"
+
+    def changed_at(self, info: dict[str, Any]) -> float:
+        # A copy may keep the original's time of writing, but not its ``created``.
+        return max(info["mtime"], info["created"])
 
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -65,11 +66,20 @@ class Folder:
     def folders(self) -> list[str]:
         return [name for name, info in self._listing() if info["type"] == "directory"]
 
-    def walk(self) -> Iterator["Folder"]:
-        """This folder and all below it, but for hidden ones."""
-        yield self
-        for name in self.folders():
-            yield from replace(self, key=self._key(name)).walk()
+    def walk(self, *, deep: bool = True) -> Iterator[tuple["Folder", dict[str, float]]]:
+        """Each folder that has files, from this one down, with when each file last changed.
+
+        It takes one listing, and leaves out what is hidden.
+        """
+        top, found = self.backend.path(self.key), defaultdict[str, dict[str, float]](dict)
+        with self.naming_failures("list", ""):
+            entries = self.backend.fs.find(top, maxdepth=None if deep else 1, detail=True)
+        for path, info in entries.items():
+            below, _, name = (relative := path.removeprefix(top)).rpartition("/")
+            if name and info["type"] == "file" and "/." not in relative:
+                found[below.strip("/")][name] = self.backend.changed_at(info)
+        for below, files in sorted(found.items()):
+            yield replace(self, key=self._key(below)), files
 
     def read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """Parse a file; whatever the parser rejects is reported as damage."""

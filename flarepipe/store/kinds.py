@@ -71,6 +71,7 @@ KINDS = (
     ),
     Kind("explanations", r"[\w-]+\.json\.gz", f"{_RESTORE}, or its page lacks the details.", True),
     Kind("verification", _MONTHLY, "`flarepipe verify` rebuilds it.", True),
+    Kind("verification/updates", _MONTHLY, "`flarepipe verify` rebuilds it.", True),
     Kind("site", r"latest\.(json|parquet)|scoreboard\.json|\w+\.html", "Run `flarepipe publish`."),
     Kind(
         f"datasets/{NAME}",
@@ -115,6 +116,8 @@ KINDS = (
             ("swpc", r"[\w-]+\.json"),
             (f"fetched/{NAME}|state/swpc-regions", rf"{MONTH}\.json"),
             (f"verification|state/datasets/{NAME}", r"months\.json"),
+            ("verification", r"sums\.parquet"),
+            ("forecasts", r"census\.json"),
             ("training", r"[\w-]+\.safetensors"),
         )
     ),

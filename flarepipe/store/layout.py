@@ -1,7 +1,8 @@
 """Where everything lies in the store, and the store's format version."""
 
+import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
 from flarepipe.errors import InputError, StoreError
@@ -13,6 +14,8 @@ from flarepipe.store.kinds import KINDS, NAME
 
 FORMAT_VERSION = 1
 _MARKER = "store.json"
+#: The topics of state, and the locks, that a shadow model has for itself.
+_RESULTS = "forecasts", "verification"
 
 
 class Store:
@@ -22,24 +25,36 @@ class Store:
         self._backend = _open_backend(str(home))
         self._root = Folder(self._backend, "", lambda: None)
         marker = self._root.read_json(_MARKER)
-        self._exists = marker is not None
-        if self._exists:
+        self.exists = marker is not None
+        if self.exists:
             self._check_format(marker)
         #: Whether the records are those of the demo's made-up Sun. Fixed at creation.
-        self.synthetic: bool = marker.get("synthetic", False) if self._exists else synthetic
+        self.synthetic: bool = marker.get("synthetic", False) if self.exists else synthetic
         self.home = self._root.location()
 
         self.flares = self._folder("flares")
         self.datasets = self._folder("datasets")
         self.models = self._folder("models")
-        self.forecasts = self._folder("forecasts")
-        self.explanations = self._folder("explanations")
-        self.verification = self._folder("verification")
+        self.shadows = self._folder("shadows")
         self.swpc_regions = self._folder("swpc_regions")
         self.swpc_region_classes = self._folder("swpc_region_classes")
         self.swpc_forecasts = self._folder("swpc_forecasts")
         self.xrays = self._folder("xrays")
         self.site = self._folder("site")
+        self._place_results()
+
+    def _place_results(self, *under: str) -> None:
+        self._results_under = under
+        self.forecasts = self._folder(*under, "forecasts")
+        self.explanations = self._folder(*under, "explanations")
+        self.verification = self._folder(*under, "verification")
+        self.verified_updates = self._folder(*under, "verification", "updates")
+
+    def shadow(self, model_id: str) -> "Store":
+        """The same store, but with this model's own forecasts and outcomes."""
+        view = copy.copy(self)
+        view._place_results("shadows", model_id)
+        return view
 
     def sharp(self, series: Series) -> Folder:
         return self._folder("sharp", series)
@@ -56,29 +71,31 @@ class Store:
 
     def state(self, *topic: str) -> Folder:
         """A stage's own bookkeeping, kept apart so that the data folders open with a glob."""
-        return self._folder("state", *topic)
+        under = self._results_under if topic[0] in _RESULTS else ()
+        return self._folder(*under, "state", *topic)
 
-    def walk(self) -> Iterator[Folder]:
-        """The top folder, and all that lies in the folders that flarepipe makes."""
-        yield self._root
-        for name in self._root.folders():
-            if any(kind.folder.partition("/")[0] == name for kind in KINDS):
-                yield from self._folder(name).walk()
+    def walk(self, skip: Collection[Folder]) -> Iterator[tuple[Folder, dict[str, float]]]:
+        """``Folder.walk`` for the top folder's files, and for the folders that flarepipe makes."""
+        yield from self._root.walk(deep=False)
+        made = {kind.folder.partition("/")[0] for kind in KINDS} - {folder.key for folder in skip}
+        for name in sorted(made & {*self._root.folders()}):
+            yield from self._folder(name).walk()
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Wait until no other thread, process or host holds the lock. It is not re-entrant."""
         self.create()
-        key = f".locks/{_checked(name)}"
+        under = self._results_under if name in _RESULTS else ()
+        key = f".locks/{'-'.join([*under, _checked(name)])}"
         with ExitStack() as stack:
             with self._root.naming_failures("lock", key):
                 stack.enter_context(self._backend.lock(key))
             yield
 
     def create(self) -> None:
-        if not self._exists:
+        if not self.exists:
             self._root.write_json(_MARKER, {"format": FORMAT_VERSION, "synthetic": self.synthetic})
-            self._exists = True
+            self.exists = True
 
     def _folder(self, *parts: str) -> Folder:
         return Folder(self._backend, "/".join(map(_checked, parts)), self.create)

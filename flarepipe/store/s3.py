@@ -29,6 +29,7 @@ _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 class S3Backend(Backend):
     failures = (OSError, BotoCoreError, ClientError, TransportError)
+    lists_ranges = True
 
     def __init__(self, home: str) -> None:
         if not (parts := _HOME.fullmatch(home)):
@@ -78,6 +79,9 @@ class S3Backend(Backend):
 
     def stamp(self, info: dict[str, Any]) -> str:
         return info["ETag"].strip('"')
+
+    def changed_at(self, info: dict[str, Any]) -> float:
+        return info["LastModified"].timestamp()
 
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:

@@ -1,108 +1,151 @@
-"""Each forecast row with its outcome: a Parquet file per month of issue, redone when stale."""
+"""Giving each issued forecast its outcomes, and doing only the work that is new.
 
-from collections import defaultdict
-from datetime import datetime, timedelta
+A month is passed over unless a file that it depends on has changed or one of its periods has
+ended. Within a month, only new issues are read, and only rows near a changed day are scored again.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
 
 import polars as pl
+from pydantic import AwareDatetime, BaseModel, TypeAdapter
 
 from flarepipe import times
-from flarepipe.flares.catalogue import load_catalogue
+from flarepipe.errors import DamagedFileError, FlarepipeError
 from flarepipe.flares.refresh import merged_months
-from flarepipe.forecast.archive import issued_files, read_forecasts
-from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.forecast.archive import issued_files, last_issue_time
+from flarepipe.forecast.census import Census, keep_census
+from flarepipe.forecast.names import FILE_NAME, issue_times
 from flarepipe.forecast.schema import SCHEMA as FORECAST
-from flarepipe.frames import conform
-from flarepipe.inputs.delays import GAP
-from flarepipe.model import registry
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
-from flarepipe.store.ledger import Ledger, digest
-from flarepipe.store.monthly import MonthlyTable
-from flarepipe.verification.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
+from flarepipe.store.ledger import digest
+from flarepipe.verification.files import IS_AUTOMATIC, MonthFiles, folders
+from flarepipe.verification.outcomes import OBSERVED
+from flarepipe.verification.scoring import Days, add_baselines, update_outcomes
+from flarepipe.verification.sums import keep_sums
+from flarepipe.verification.swpc import add_swpc
 
-CLIMATOLOGY = [f"climatology_{name}" for name in PROBABILITIES]
-SCHEMA = pl.Schema(
-    [*FORECAST.items(), *((name, pl.Float64()) for name in OBSERVED + PERSISTENCE + CLIMATOLOGY)]
-)
-_DAY = timedelta(days=1)
+
+class _Month(BaseModel):
+    """What a month's files were made from."""
+
+    #: A digest of the names of its forecasts, and of the stamps of the data around it.
+    inputs: str = ""
+    #: The stamps of its two files.
+    files: list[str | None] = []
+    #: The forecasts that have rows still to be scored, each with when the next of them ends.
+    waiting: dict[str, AwareDatetime] = {}
+    days: Days = {}
+
+
+_LEDGER_NAME = "months.json"
+_LEDGER = TypeAdapter(dict[str, _Month])
 
 
 def verify(store: Store, settings: Settings) -> int:
     """Score the forecasts whose period has passed, and count the rows that are new or changed.
 
     Each is scored on the flux scale that it was issued on, whatever the settings say now.
+    A damaged file stops only the work that needs it, and its error is raised at the end.
     """
-    if not (inputs := _month_inputs(store)):
+    if not (store.exists or last_issue_time(store)):  # taking the lock would create a store
         return 0
-    changed, now = 0, times.now()
-    ledger = Ledger(store.verification, store.state("verification"), required=["next_end"])
+    changed, state = 0, store.state("verification")
     with store.lock("verification"):
-        # A month goes stale by itself too: at ``next_end`` another of its periods has passed.
-        entries = ledger.current(inputs)
-        for month in inputs:
-            if month in entries and now.timestamp() < entries[month]["next_end"]:
+        run = _Run(store, keep_census(store), times.now())
+        stamps = [folder.months() for folder in folders(store)]
+        ledger = state.read_rebuildable(_LEDGER_NAME, _LEDGER.validate_json) or {}
+        for month, inputs in _month_inputs(store, run.census, {*stamps[0], *stamps[1]}).items():
+            entry = ledger.get(month, _Month())
+            if entry.files != [found.get(month) for found in stamps]:
+                entry = _Month()
+            if entry.inputs == inputs and all(run.now < end for end in entry.waiting.values()):
                 continue
-            forecasts = read_forecasts(store, *times.month_bounds(month))
-            ended = pl.col("valid_end") <= now
-            scored = _score(store, forecasts.filter(ended))
-            stored = store.verification.read_frame(f"{month}.parquet", disposable=True)
-            if stored is None or not scored.equals(stored):
-                store.verification.write_frame(f"{month}.parquet", scored)
-                changed += _count_news(scored, stored)
-            ends = forecasts.filter(~ended)["valid_end"].dt.epoch("s")
-            entries[month] = {"next_end": min(ends, default=2**53)}
-        ledger.write(inputs, entries)
+            files = MonthFiles(store, month)
+            try:
+                rows, scored, entry = run.update(month, files.rows, entry)
+            except FlarepipeError as error:
+                run.faults.append(error)
+                files.write(files.rows)  # so that the folder has one schema all the same
+                continue
+            files.write(rows)
+            changed += _count_news(scored, files.rows)
+            entry.inputs, entry.files = inputs, [f.months().get(month) for f in folders(store)]
+            ledger[month] = entry
+            state.write_bytes(_LEDGER_NAME, _LEDGER.dump_json(ledger))
+        keep_sums(store)
+    if run.faults:
+        raise run.faults[0]
     return changed
 
 
-def read_verified(
-    store: Store, start: datetime | None = None, end: datetime | None = None
-) -> pl.DataFrame:
-    """The scored rows that were issued from ``start`` on and whose period was over by ``end``."""
-    if not (months := store.verification.months()):
-        return SCHEMA.to_frame()
-    first, last = times.month_bounds(min(months))[0], times.month_bounds(max(months))[1]
-    rows = MonthlyTable(store.verification, SCHEMA, "issue_time").read(start or first, end or last)
-    return rows if end is None else rows.filter(pl.col("valid_end") <= end)
+@dataclass
+class _Run:
+    store: Store
+    census: Census
+    now: datetime
+    faults: list[FlarepipeError] = field(default_factory=list)
+
+    def update(
+        self, month: str, stored: pl.DataFrame, entry: _Month
+    ) -> tuple[pl.DataFrame, pl.DataFrame, _Month]:
+        """All of the month's rows, the newly scored ones alone, and what to note about them."""
+        if month not in self.census.months:  # its forecasts were moved away; the outcomes stay
+            return stored, stored.clear(), _Month()
+        names = issue_times(self.census.listed.get(month, ())) or issued_files(
+            self.store, *times.month_bounds(month)
+        )
+        stored = stored.with_columns(file=FILE_NAME)
+        done = set(stored["file"].unique() if entry.inputs else ()) - entry.waiting.keys()
+        waiting = {n: end for n, end in entry.waiting.items() if n in names and end > self.now}
+        read = {}
+        for name in [name for name in names if name not in done and name not in waiting]:
+            if (forecast := self._read(name)) is None:
+                waiting[name] = self.now
+                continue
+            read[name] = forecast
+            if ends := [end for end in forecast["valid_end"].unique() if end > self.now]:
+                waiting[name] = min(ends)
+
+        issued = pl.concat([FORECAST.to_frame(), *read.values()])
+        fresh = add_baselines(self.store, issued.filter(pl.col("valid_end") <= self.now))
+        kept = stored.filter(pl.col("file").is_in(list(names.keys() - read.keys()))).drop("file")
+        rows, scored, days = update_outcomes(self.store, month, kept, fresh, entry.days)
+        asked = add_swpc(self.store, rows.filter(~IS_AUTOMATIC)).select(rows.columns)
+        rows = pl.concat([asked, rows.filter(IS_AUTOMATIC)])
+        return rows, scored, _Month(waiting=waiting, days=days)
+
+    def _read(self, name: str) -> pl.DataFrame | None:
+        try:
+            return self.store.forecasts.read_frame(name)
+        except DamagedFileError as error:
+            self.faults.append(error)
+            return None
 
 
-def _month_inputs(store: Store) -> dict[str, str]:
-    """For each month with forecasts, a digest of all that its outcomes depend on."""
-    issued = defaultdict(list)
-    for name, time in issued_files(store).items():
-        issued[times.month_name(time)].append(name)
-    flares, records = merged_months(store), stored_months(store, "nrt")
+def _month_inputs(store: Store, census: Census, verified: set[str]) -> dict[str, str]:
+    """For each month with forecasts or outcomes, a digest of all that its files depend on."""
+    issued = census.months
+    sources = [
+        {month: [e.get("inputs"), e.get("file")] for month, e in merged_months(store).items()},
+        stored_months(store, "nrt"),
+        store.swpc_forecasts.months(),
+        store.swpc_regions.months(),
+    ]
     inputs = {}
-    for month, names in issued.items():
+    for month in sorted({*issued, *verified}):
         start, end = times.month_bounds(month)
         # Periods reach into the months on either side, and a live patch's number can come late.
-        nearby = times.months_between(start - _DAY, end + _DAY)
-        inputs[month] = digest([names, *([flares.get(m), records.get(m)] for m in nearby)])
+        nearby = map(times.month_name, (start - datetime.resolution, start, end))
+        inputs[month] = digest(issued.get(month), [s.get(m) for m in nearby for s in sources])
     return inputs
 
 
-def _score(store: Store, forecasts: pl.DataFrame) -> pl.DataFrame:
-    parts = [pl.DataFrame(schema=SCHEMA)]
-    for (scale, model_id), rows in forecasts.group_by("flux_scale", "model_id"):
-        reach = timedelta(hours=max(rows["horizon_hours"]), seconds=1)
-        first, last = min(rows["issue_time"]), max(rows["issue_time"])
-        catalogue = load_catalogue(store, scale, first - GAP - reach, last + reach)
-        rows = _add_climatology(store, add_outcomes(store, rows, catalogue), scale, model_id)
-        parts.append(conform(rows, SCHEMA))
-    return pl.concat(parts).sort("issue_time", "model_id", "mode", maintain_order=True)
-
-
-def _add_climatology(store: Store, rows: pl.DataFrame, scale: str, model_id: str) -> pl.DataFrame:
-    # If the model's folder was deleted, the bundled model's event rates stand in.
-    card = registry.stored_card(store, model_id) or registry.bundled_card()
-    return with_thresholds(rows, card) if card.spec.flux_scale == scale else rows
-
-
-def _count_news(scored: pl.DataFrame, stored: pl.DataFrame | None) -> int:
+def _count_news(scored: pl.DataFrame, stored: pl.DataFrame) -> int:
     """The rows with an outcome that the stored ones lack."""
     known = scored.filter(pl.any_horizontal(pl.col(OBSERVED).is_not_null()))
-    if stored is None:
-        return known.height
+    stored = stored.filter(pl.col("issue_time").is_in(known["issue_time"].unique().implode()))
     keys = ["issue_time", "model_id", "horizon_hours", "scope", "harpnum", "noaa_ars", *OBSERVED]
-    return known.join(conform(stored, SCHEMA), on=keys, how="anti", nulls_equal=True).height
+    return known.join(stored, on=keys, how="anti", nulls_equal=True).height

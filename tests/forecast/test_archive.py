@@ -8,8 +8,8 @@ from flarepipe.forecast.archive import (
     last_issue_time,
     latest_forecast,
     previous_forecast,
-    stray_files,
 )
+from flarepipe.forecast.census import take_census
 from flarepipe.forecast.schema import flag_automatic
 from flarepipe.store import Store
 
@@ -24,7 +24,7 @@ def test_a_copy_is_never_counted_as_a_forecast(store):
     for name in real + strays:
         store.forecasts.write_bytes(name, b"")
     assert list(issued_files(store)) == real
-    assert stray_files(store) == sorted(strays)
+    assert take_census(store).strays == sorted(strays)
 
 
 def test_issues_are_found_by_time(home):

@@ -44,6 +44,7 @@ def test_its_flares_dataset_and_outcomes_open(old, replay):
     outcomes = pl.read_parquet(RELEASED / "verification" / "*.parquet")
     verify(old, replay.settings())
     assert_frame_equal(read_verified(old).select(outcomes.columns), outcomes)
+    assert read_verified(old)["without_swpc_p_m"].to_list() == outcomes["p_m"].to_list()
     assert "<h1" in Path(publish(old, replay.settings())).read_text("utf-8")
 
 
@@ -57,7 +58,8 @@ def test_old_and_new_files_are_read_through_one_glob(old, replay, set_clock):
         before, after = (
             pl.read_parquet(f"{home}/{folder}/*.parquet") for home in (RELEASED, old.home)
         )
-        assert after.schema == before.schema and after.height > before.height
+        assert after.schema.items() >= before.schema.items()
+        assert after.height > before.height
     assert pl.read_parquet(f"{old.home}/forecasts/*.parquet")["issue_time"].n_unique() == 4
     health = check_health(old, replay.settings())
     assert not [text for text in health.problems + health.warnings if old.home in text]

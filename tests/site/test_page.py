@@ -116,6 +116,7 @@ def test_good_hindcasts_are_shown_but_are_not_the_live_record(issued, open_page,
     disk = read_forecasts(issued).filter(scope="full_disk", horizon_hours=24)
     rows = pl.concat([disk.head(1)] * 90).with_columns(
         issue_time=start,
+        valid_start=start,
         valid_end=start + timedelta(days=1),
         mode=pl.lit("hindcast"),
         p_m=0.1 + 0.8 * (day % 2),
@@ -131,7 +132,7 @@ def test_good_hindcasts_are_shown_but_are_not_the_live_record(issued, open_page,
     scored = page.locator("#record-hindcast tr", has_text="24 h M+").locator("td")
     assert [text.split()[0] for text in scored.all_inner_texts()] == ["45", "0.96", "0.00", "−3.00"]
     assert page.locator("#record-hindcast .reliability rect").count() == 2
-    assert page.locator("#record-live table").count() == 0
+    assert page.locator("#record-daily table").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
