@@ -17,6 +17,7 @@ from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.issue import issue_time as checked_issue_time
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
+from flarepipe.shadows.running import run_shadows
 from flarepipe.site import publish
 from flarepipe.store import Store
 from flarepipe.verification import verify
@@ -81,6 +82,7 @@ def daily(at: datetime | None = None) -> State:
     page = outcomes.attempt(_PUBLISH, lambda: publish(store, settings, issue_time))
     state = _tell(store, settings, forecast, page, outcomes, timedelta())
     artifacts.forecast(forecast, outcomes.problems + outcomes.warnings)
+    run_shadows(store, settings, forecast)
     return state
 
 

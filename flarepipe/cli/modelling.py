@@ -1,18 +1,15 @@
-"""Commands that build datasets, and train and manage models."""
+"""Commands that build datasets, and train models."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from flarepipe.cli.common import PARAMETERS_HELP, open_store, time_option
-from flarepipe.errors import NotEnoughDataError, StoreError
-
-if TYPE_CHECKING:
-    from flarepipe.model.service import Decision
+from flarepipe.cli.models import models, say_decision
+from flarepipe.errors import NotEnoughDataError
 
 app = typer.Typer()
-models = typer.Typer()
 app.add_typer(models, name="models")
 
 
@@ -91,100 +88,7 @@ def train(
     )
     for heading, value in result.card.facts():
         console.say(f"{heading}: {value}")
-    _say_decision(result.decision)
+    say_decision(result.decision)
     if serving_id(store, settings.flux_scale) != result.card.id:
         since = "It has been withdrawn since. " * result.decision.promoted
         console.say(f"{since}`flarepipe models promote {result.card.id}` puts it in service.")
-
-
-@models.callback(invoke_without_command=True)
-def manage_models(context: typer.Context) -> None:
-    """List, show, promote or roll back models."""
-    if context.invoked_subcommand is None:
-        list_models()
-
-
-@models.command("list")
-def list_models() -> None:
-    """List the models, and the last decision on each."""
-    from flarepipe import console
-    from flarepipe.model import registry
-
-    store, settings = open_store()
-    bundled, service = registry.bundled_card(), registry.read_service(store)
-    known = settings.flux_scale not in service.lost
-    serving = registry.serving_id(store, settings.flux_scale) if known else None
-    cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
-    reasons = {bundled.id: "Bundled with flarepipe."}
-    reasons |= {d.model_id: d.reason for d in service.decisions}
-    console.print_table(
-        "Models (* is in service)",
-        ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
-        (
-            [
-                "*" if (card.id, card.spec.flux_scale) == (serving, settings.flux_scale) else "",
-                card.id,
-                f"{card.train_start:%Y-%m-%d} to {card.train_end:%Y-%m-%d}",
-                f"{card.windows:,}{' synthetic' if card.synthetic else ''}",
-                card.spec.flux_scale,
-                reasons.get(card.id),
-            ]
-            for card in cards.values()
-        ),
-    )
-    # The list comes before any error, since an operator needs it to choose another model.
-    if serving and serving not in store.models.folders() and serving not in cards:
-        raise StoreError(
-            f"Model {serving} is in service, but {store.model(serving).location()} is gone. "
-            "Restore it, or run `flarepipe models promote ID`."
-        )
-    registry.serving_card(store, settings.flux_scale)
-
-
-@models.command()
-def show(model_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None) -> None:
-    """Print a model's card and the decisions on it. Default: the model in service."""
-    from flarepipe import console
-    from flarepipe.model import registry
-
-    store, settings = open_store()
-    card = (
-        registry.read_card(store, model_id)
-        if model_id
-        else registry.serving_card(store, settings.flux_scale)
-    )
-    for heading, value in card.facts():
-        console.say(f"{heading}: {value}")
-    for decision in registry.read_service(store).decisions:
-        if decision.model_id == card.id:
-            _say_decision(decision)
-
-
-@models.command()
-def promote(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Put a model in service."""
-    from flarepipe.model import registry
-
-    store, settings = open_store()
-    _say_decision(registry.promote(store, model_id, settings.flux_scale))
-
-
-@models.command()
-def rollback() -> None:
-    """Return to the model that served before the present one."""
-    from flarepipe.model import registry
-
-    store, settings = open_store()
-    _say_decision(registry.roll_back(store, settings.flux_scale))
-
-
-def _say_decision(decision: "Decision") -> None:
-    from flarepipe.console import say
-
-    verdict = "put in service" if decision.promoted else "not put in service"
-    say(f"{decision.time:%Y-%m-%d %H:%M} {decision.model_id} {verdict}. {decision.reason}")
-    for c in decision.comparisons:
-        say(
-            f"  Brier gain over {c.rival}, {c.flare_class}+: {c.gain:+.5f} "
-            f"[{c.low:+.5f}, {c.high:+.5f}], {c.flaring_regions} flaring regions"
-        )

@@ -12,6 +12,7 @@ from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
 from flarepipe.model.registry import card_in_service, check_weights
 from flarepipe.settings import Settings
+from flarepipe.shadows import roster
 from flarepipe.store import Store
 from flarepipe.swpc.regions import read_swpc_regions
 
@@ -73,10 +74,19 @@ def _earlier_forecasts(health: Health, store: Store, settings: Settings) -> None
         health.problems += [text for text in faults if text not in health.problems]
 
 
+def _shadows(health: Health, store: Store, settings: Settings) -> None:
+    """Only warnings, since no shadow bears on the real forecast."""
+    try:
+        health.warnings += roster.failures(store)
+    except DamagedFileError as error:
+        health.warnings.append(str(error))
+
+
 CHECKS = (
     _swpc_regions,
     _model,
     _last_forecast,
     _earlier_forecasts,
+    _shadows,
     *contents.CHECKS,
 )

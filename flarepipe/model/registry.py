@@ -180,12 +180,17 @@ def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
     return decision
 
 
-def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
+def ready_to_serve(store: Store, model_id: str, flux_scale: FluxScale) -> None:
+    """Fail unless the model can issue live forecasts, and see that the store has it."""
     card = check_scale(read_card(store, model_id), flux_scale)
     if refusal := card.why_not_live() or why_not_finite(store, card):
         raise InputError(refusal)
     keep_in_store(store, card)
     check_weights(store, card)
+
+
+def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
+    ready_to_serve(store, model_id, flux_scale)
     return record(store, _by_operator(model_id, "Promoted without the gate."), flux_scale)
 
 

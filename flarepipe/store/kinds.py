@@ -96,6 +96,18 @@ KINDS = (
         True,
     ),
     Kind(
+        "state/shadows",
+        r"roster\.json",
+        "Delete it, and add each shadow again with `flarepipe models shadow add ID`.",
+        True,
+    ),
+    Kind(
+        f"shadows/{NAME}/(forecasts|verification|state/\\w+)",
+        r".*\.(parquet|json)",
+        "Delete it. If it is a forecast, the league goes on without it.",
+        True,
+    ),
+    Kind(
         "state/flares/sources",
         rf"{MONTH}\.json",
         f"{_RESTORE}. Or move it out of the store, but leave flares/ as it is: the next fetch "

@@ -99,18 +99,23 @@ class Record:
 
     @cached_property
     def skills(self) -> list[Skill]:
-        keys = "scope", "start_hours", "horizon_hours", "flare_class"
-        numbers = self.sums.drop("kind", "flux_scale", "source", strict=False)
-        parts = numbers.partition_by(keys, as_dict=True, include_key=False)
-        return [
-            Skill(scope, start, end, letter, part.filter("scored"))
-            for (scope, start, end, letter), part in sorted(parts.items())
-        ]
+        return skills_of(self.sums)
 
     def skill(self, scope: str, horizon_hours: int, flare_class: str) -> Skill | None:
         wanted = scope, horizon_hours, flare_class
         found = (s for s in self.skills if (s.scope, s.horizon_hours, s.flare_class) == wanted)
         return next(found, None)
+
+
+def skills_of(sums: pl.DataFrame) -> list[Skill]:
+    """One for each scope, period and class."""
+    keys = "scope", "start_hours", "horizon_hours", "flare_class"
+    numbers = sums.drop("kind", "flux_scale", "source", strict=False)
+    parts = numbers.partition_by(keys, as_dict=True, include_key=False)
+    return [
+        Skill(scope, start, end, letter, part.filter("scored"))
+        for (scope, start, end, letter), part in sorted(parts.items())
+    ]
 
 
 def track_records(

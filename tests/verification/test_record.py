@@ -5,9 +5,6 @@ import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss
 
-from flarepipe import times
-from flarepipe.frames import conform
-from flarepipe.verification.files import SCHEMA, MonthFiles
 from flarepipe.verification.record import (
     TOO_FEW,
     print_records,
@@ -16,31 +13,7 @@ from flarepipe.verification.record import (
     track_records,
 )
 from flarepipe.verification.sums import add_up, keep_sums
-
-START, DAY = times.as_utc("2024-01-01"), timedelta(days=1)
-
-
-def verified(count=120, *, every=DAY, **columns):
-    """Reliable full-disk forecasts of M flares, with their outcomes."""
-    rng = np.random.default_rng(0)
-    chance = rng.random(count)
-    observed = (rng.random(count) < chance).astype(float)
-    rows = {
-        "issue_time": [START + n * every for n in range(count)],
-        "scope": "full_disk",
-        "horizon_hours": 24,
-        "mode": "live",
-        "model_id": "a",
-        "flux_scale": "modern",
-        "synthetic": False,
-        "p_m": chance,
-        "observed_m": observed,
-        "persistence_p_m": np.roll(observed, 1),
-        "climatology_p_m": 0.2,
-    }
-    issued = pl.col("issue_time")
-    period = {"valid_start": issued, "valid_end": issued + DAY}
-    return conform(pl.DataFrame(rows | columns).with_columns(**period), SCHEMA)
+from tests.verified import DAY, START, verified, write_verified
 
 
 def scored(rows):
@@ -117,11 +90,11 @@ def test_updates_have_a_record_of_their_own():
 @pytest.mark.parametrize("kept", [False, True])
 def test_a_record_from_the_store_knows_only_the_periods_that_were_over(store, kept):
     rows, end = verified(), START + 100.5 * DAY
-    for (first,), month in rows.group_by(pl.col("issue_time").dt.truncate("1mo")):
-        MonthFiles(store, times.month_name(first)).write(month.with_columns(p_m=0.5))
-        if kept:
-            keep_sums(store)
-        MonthFiles(store, times.month_name(first)).write(month)
+    write_verified(store, rows.with_columns(p_m=0.5))
+    keep_sums(store)
+    write_verified(store, rows)
+    if kept:
+        keep_sums(store)
     [record] = track_records(store, end=end)
     assert m_skill(record).overall.brier_skill["flarepipe"].value == brier_skill(rows[:100], "p_m")
     assert recent_outcomes(store, record, START + 90 * DAY, end).equals(rows[90:100])

@@ -1,0 +1,1 @@
+"""Models that are issued and verified live beside the one in service, and never published."""
