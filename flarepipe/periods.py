@@ -15,6 +15,10 @@ class Period:
     end_hours: int
 
     @property
+    def name(self) -> str:
+        return f"Day {self.end_hours // 24}" if self.start_hours else f"{self.end_hours} h"
+
+    @property
     def start(self) -> timedelta:
         return timedelta(hours=self.start_hours)
 
@@ -24,6 +28,10 @@ class Period:
 
 
 DAY_AHEAD = Period(0, 24)
+REGION_PERIODS = (Period(0, 6), Period(0, 12), DAY_AHEAD)
+#: Days 1, 2 and 3, of 24 hours each, as SWPC gives them.
+DAYS = (DAY_AHEAD, Period(24, 48), Period(48, 72))
+DISK_PERIODS = (*REGION_PERIODS, *DAYS[1:])
 
 
 def headline(periods: Iterable[Period]) -> Period:

@@ -122,3 +122,15 @@ def _trained_home(base):
 def trained_store(tmp_path):
     """The test's own copy of a store with a dataset and a model in service, trained once."""
     return Store(shutil.copytree(_trained_home(tmp_path.parent), tmp_path / "store"))
+
+
+def add_bulletins(store, first_day, last_day, *, flux=150.0, p_m=0.3):
+    """A bulletin at 22:00 on each of these days, counted from ``T0``, with a flux that wavers."""
+    from flarepipe.swpc.bulletins import write_bulletins
+
+    rows = [
+        {"issued": hours(24 * day + 22), "radio_flux": flux + day % 3}
+        | {f"p_{c}_day{n}": p for c, p in (("m", p_m), ("x", p_m / 6)) for n in (1, 2, 3)}
+        for day in range(first_day, last_day + 1)
+    ]
+    write_bulletins(store, pl.DataFrame(rows), replace=True)

@@ -12,6 +12,7 @@ from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.explanation import (
     FLARE_DAYS,
     MIN_CORRELATION,
+    Change,
     Explanation,
     Flares,
     RegionExplanation,
@@ -25,10 +26,22 @@ from flarepipe.network.gcn_lstm import functional_network
 from flarepipe.parameters import KEY_PARAMETERS
 
 
-def explain(predictor: Predictor, inputs: Inputs, catalogue: Catalogue) -> Explanation:
+def explain(
+    predictor: Predictor, inputs: Inputs, catalogue: Catalogue, change: Change | None
+) -> Explanation:
     """For the inputs of one issue time."""
+    without = predictor.disk.predict(inputs, predictor.predict_regions(inputs), without=("swpc_",))
     windows = iter(_windows(predictor, inputs) if inputs.cases else ())
     return Explanation(
+        change=change,
+        sun_features=inputs.sun_features.select(predictor.design.sun_features)
+        .fill_nan(None)
+        .row(0, named=True),
+        without_swpc={
+            period.end_hours: tuple(values)
+            for period, values in zip(without.periods, without.values[0].tolist(), strict=True)
+            if np.isfinite(values).all()
+        },
         regions=[
             RegionExplanation(
                 harpnum=row["harpnum"],
@@ -37,7 +50,7 @@ def explain(predictor: Predictor, inputs: Inputs, catalogue: Catalogue) -> Expla
                 flares=_flares(inputs.regions[index], catalogue) if row["has_history"] else None,
             )
             for index, row in enumerate(inputs.regions.iter_rows(named=True))
-        ]
+        ],
     )
 
 

@@ -69,6 +69,8 @@ class Explanation(BaseModel):
     regions: list[RegionExplanation]
     #: None for a first issue, or where either issue has no probability.
     change: Change | None = None
+    #: The whole-Sun features that the model read; None where unknown.
+    sun_features: dict[str, float | None] = {}
     #: By ``horizon_hours``, the full disk's C, M and X had SWPC's forecast not been an input.
     without_swpc: dict[int, tuple[float, float, float]] = {}
 

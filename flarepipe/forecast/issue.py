@@ -1,26 +1,33 @@
 """Issuing one forecast from the store."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
 
 import polars as pl
 
 from flarepipe import times
 from flarepipe.console import notice
-from flarepipe.errors import InputError, NotEnoughDataError
-from flarepipe.forecast.archive import keep_forecast, standing_forecast
+from flarepipe.errors import DamagedFileError, InputError, NotEnoughDataError
+from flarepipe.forecast.archive import (
+    keep_forecast,
+    previous_forecast,
+    read_explanation,
+    standing_forecast,
+)
+from flarepipe.forecast.changes import change_since
 from flarepipe.forecast.explaining import explain
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.rows import forecast_rows
 from flarepipe.forecast.schema import flag_automatic
-from flarepipe.inputs.gather import catalogue_for, gather
+from flarepipe.inputs.gather import catalogue_for
 from flarepipe.model.card import Card
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import card_in_service, keep_in_store
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 
+_LONGEST_COMPARISON = timedelta(days=3)
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -32,11 +39,24 @@ def compute_forecast(store: Store, card: Card, at: datetime) -> pl.DataFrame:
 def _compute(
     store: Store, card: Card, at: datetime
 ) -> tuple[pl.DataFrame, Callable[[], Explanation]]:
-    catalogue, predictor = catalogue_for(store, card.spec, at, at), Predictor.load(store, card)
-    inputs = gather(store, card.spec, [at], catalogue, card.delays)
+    catalogue, predictor = (
+        catalogue_for(store, card.spec, at - _LONGEST_COMPARISON, at),
+        Predictor.load(store, card),
+    )
+    (inputs,) = predictor.gather(store, [at], catalogue)
     prediction = predictor.predict(inputs)
     rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, may_be_live=True)
-    return rows, partial(explain, predictor, inputs, catalogue)
+
+    def explanation() -> Explanation:
+        change = None
+        with suppress(DamagedFileError):
+            earlier = previous_forecast(store, at)
+            if earlier is not None and at - earlier["issue_time"][0] <= _LONGEST_COMPARISON:
+                explained = read_explanation(store, earlier)
+                change = change_since(store, earlier, explained, card, predictor, inputs, catalogue)
+        return explain(predictor, inputs, catalogue, change)
+
+    return rows, explanation
 
 
 def issue_forecast(

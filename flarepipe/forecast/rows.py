@@ -35,7 +35,7 @@ def forecast_rows(
     Each prediction ``beside`` the model's adds the columns ``<name>_p_c`` and so on.
     """
     predictions = {"": prediction} | {f"{name}_": p for name, p in (beside or {}).items()}
-    disk = _by_period(_disk_rows(inputs), {name: p.disk for name, p in predictions.items()})
+    disk = _by_period(_disk_rows(inputs, card), {name: p.disk for name, p in predictions.items()})
     regions = _by_period(
         _region_rows(inputs, card), {name: p.regions for name, p in predictions.items()}
     )
@@ -43,7 +43,9 @@ def forecast_rows(
     extra = [f"{prefix}{name}" for prefix in predictions if prefix for name in PROBABILITIES]
     issued = pl.col("issue_time")
     mode = (
-        pl.when(issued < card.train_end, issued + card.reach > card.train_start)
+        pl.when(
+            pl.any_horizontal((issued < b) & (issued + card.reach > a) for a, b in card.trained)
+        )
         .then(pl.lit("in_sample"))
         .when((issued >= times.now() - LIVE_WITHIN) & may_be_live)
         .then(pl.lit("live"))
@@ -87,13 +89,19 @@ def _by_period(rows: pl.DataFrame, found: Mapping[str, Probabilities]) -> Iterat
         )
 
 
-def _disk_rows(inputs: Inputs) -> pl.DataFrame:
+def _disk_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
     history = (
         pl.when(~pl.col("has_history"))
         .then(pl.lit(Status.NO_FLARE_HISTORY.value))
         .when(~pl.col("full_history"))
         .then(pl.lit(Status.SHORT_FLARE_HISTORY.value))
     )
+    flags = [
+        pl.when(
+            ~pl.col(f"has_{source}") & any(n.startswith(source) for n in card.sun_features)
+        ).then(pl.lit(flag))
+        for source, flag in (("radio", "no_radio_flux"), ("swpc", "no_swpc_forecast"))
+    ]
     return inputs.issues.select(
         "issue_time",
         "data_end",
@@ -102,7 +110,7 @@ def _disk_rows(inputs: Inputs) -> pl.DataFrame:
         "doubtful",
         scope=pl.lit("full_disk"),
         history=history,
-        flags=pl.lit([], SCHEMA["flags"]),
+        flags=pl.concat_list(flags).list.drop_nulls(),
     )
 
 
@@ -120,7 +128,7 @@ def _region_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
     for name in rejected_names(inputs.regions.select(pl.col("rejected").bitwise_or()).item() or 0):
         cautions.append((pl.col("rejected") & parameter_bits([name]) > 0, f"rejected:{name}"))
     for name, values in zip(card.spec.parameters, last.T, strict=True):
-        low, high = card.ranges[name]
+        low, high = card.ranges.get(name, (-np.inf, np.inf))
         tests = {"missing": np.isnan(values), "below": values < low, "above": values > high}
         for word, found in tests.items():
             if (found := found & inputs.has_window).any():

@@ -9,6 +9,7 @@ from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
 from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.inputs.delays import STALE_AFTER
 from flarepipe.inputs.status import Status
+from flarepipe.periods import periods_of
 
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",
@@ -47,7 +48,6 @@ def position(latitude: float | None, longitude: float | None) -> str | None:
 
 def forecast_table(forecast: pl.DataFrame) -> tuple[str, list[str], list[list[object]]]:
     """A title, a header and one line per region, with the horizons side by side."""
-    horizons = forecast.partition_by("horizon_hours", maintain_order=True)
     first = forecast.row(0, named=True)
     title = (
         f"Flare forecast issued {first['issue_time']:%Y-%m-%d %H:%M} UTC "
@@ -56,17 +56,22 @@ def forecast_table(forecast: pl.DataFrame) -> tuple[str, list[str], list[list[ob
     if first["synthetic"]:
         title = f"{SYNTHETIC_NOTICE}\n{title}"
     header = ["Region", "HARP", "Position"]
-    header += [f"{part['horizon_hours'][0]} h C+ M+ X" for part in horizons]
+    periods = periods_of(forecast)
+    header += [f"{period.name} C+ M+ X" for period in periods]
     lines = []
-    for rows in zip(*(part.iter_rows(named=True) for part in horizons), strict=True):
-        row = rows[0]
+    for part in forecast.partition_by("scope", "harpnum", "noaa_ars"):
+        row = part.row(0, named=True)
         numbers = ",".join(map(str, row["noaa_ars"] or [])) or "unnumbered"
+        cells = {
+            hours: " ".join(f"{percent(p):>4}" for p in probabilities)
+            for hours, *probabilities in part.select("horizon_hours", *PROBABILITIES).rows()
+        }
         lines.append(
             [
                 "Full disk" if row["scope"] == "full_disk" else numbers,
                 row["harpnum"],
                 position(row["latitude"], row["longitude"]),
-                *(" ".join(f"{percent(r[name]):>4}" for name in PROBABILITIES) for r in rows),
+                *(cells.get(period.end_hours, "") for period in periods),
                 row["status"],
             ]
         )

@@ -18,8 +18,10 @@ class Delays(BaseModel):
 
     record_minutes: Literal[120] = 120
     flare_region_minutes: Literal[120] = 120
+    #: From a bulletin's issue time, 22:00 UTC.
+    bulletin_minutes: Literal[0] = 0
     #: From a flare's peak until it counts for the whole Sun.
-    flare_minutes: int = 120
+    flare_minutes: int = 15
 
 
 DELAYS = Delays()

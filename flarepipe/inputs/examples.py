@@ -1,5 +1,6 @@
 """A dataset's windows, with the flare history and targets of a forecast issued after the gap."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,8 +9,8 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.dataset.labels import outcome
-from flarepipe.dataset.load import load_dataset
-from flarepipe.dataset.sheet import DataSheet
+from flarepipe.dataset.sheet import DataSheet, read_sheet
+from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.splits import region_groups, split_by_time
 from flarepipe.dataset.windows import BEYOND_LIMB
 from flarepipe.errors import NotEnoughDataError
@@ -18,12 +19,15 @@ from flarepipe.frames import epoch_seconds
 from flarepipe.inputs.cases import LabelledCases
 from flarepipe.inputs.delays import GAP
 from flarepipe.inputs.features import region_features
+from flarepipe.inputs.shared_windows import SharedWindows
 from flarepipe.network.levels import LEVELS
+from flarepipe.periods import REGION_PERIODS, Period
 from flarepipe.store import Store
 
 HELD_BACK = timedelta(days=120)
 _WANTED_FLARING_REGIONS = 10
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 50_000
+_KEYS = ["harpnum", "obs_end", "noaa_ars", "label_ars"]
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,16 @@ class Examples:
     end: datetime
 
 
+def region_periods(spec: DatasetSpec) -> list[Period]:
+    """The usual periods, and one for each further horizon of a dataset."""
+    return sorted({*REGION_PERIODS, *(Period(0, hours) for hours in spec.horizons_hours)})
+
+
 def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     """The windows within 70° whose prediction periods had ended by ``until``."""
-    spec = sheet.spec
-    reach = GAP + timedelta(hours=spec.horizons_hours[-1])
-    known_by_then = pl.col("obs_end") <= until - reach
-    dataset = load_dataset(sheet.name, home=store, where=known_by_then & ~BEYOND_LIMB)
-    rows = dataset.rows
+    spec, hours = sheet.spec, [period.end_hours for period in region_periods(sheet.spec)]
+    reach = GAP + timedelta(hours=hours[-1])
+    rows, windows = _read_windows(store, sheet, (pl.col("obs_end") <= until - reach) & ~BEYOND_LIMB)
     catalogue = load_catalogue(store, spec.flux_scale, end=until + timedelta(seconds=1))
     if not rows.height:
         raise NotEnoughDataError(f"The dataset has no windows from before {until:%Y-%m-%d}.")
@@ -56,9 +63,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
         features.append(region_features(part, catalogue)[0])
         regions = part.select("harpnum", noaa_ars="label_ars")
         issued = epoch_seconds(part["issue_time"])
-        targets.append(
-            outcome(regions, catalogue, spec.series, issued, spec.horizons_hours, LEVELS).exceeded
-        )
+        targets.append(outcome(regions, catalogue, spec.series, issued, hours, LEVELS).exceeded)
     exceeded = np.concatenate(targets)
     known, flared = np.isfinite(exceeded).any(axis=(1, 2)), (exceeded == 1).any(axis=(1, 2))
     if not (exceeded[..., 0] == 1).any():
@@ -78,17 +83,45 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
             f"The labelled windows from {start:%Y-%m-%d} to {last:%Y-%m-%d} are too few to train "
             "on flaring regions and hold later ones back. Fetch a longer period."
         )
-    cases = LabelledCases(rows, dataset.values, pl.concat(features), exceeded)
+    covered_until = catalogue.coverage.filter(pl.col("end") > last)["end"][0]
+    cases = LabelledCases(rows, windows, pl.concat(features), exceeded)
     return Examples(
-        dataset.sheet,
+        sheet,
         catalogue,
         labelled=cases.take(np.flatnonzero(known)),
         earlier=cases.take(np.flatnonzero(known & earlier)),
         held_back=cases.take(np.flatnonzero(known & later)),
         held_back_from=boundary,
         start=start,
-        end=min(last + reach, catalogue.coverage["end"][-1]),
+        end=min(last + reach, covered_until),
     )
+
+
+def _read_windows(
+    store: Store, sheet: DataSheet, where: pl.Expr
+) -> tuple[pl.DataFrame, SharedWindows]:
+    """A month at a time, so that the windows are never all in memory as the files hold them."""
+    folder, parameters, rows, count = store.dataset(sheet.name), sheet.spec.parameters, [], 0
+
+    def months() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+        nonlocal count
+        for month in folder.months():
+            if (frame := folder.read_frame(f"{month}.parquet")) is not None:
+                count += frame.height
+                frame = frame.filter(where).sort("harpnum", "obs_end")
+                rows.append(frame.select(_KEYS))
+                yield rows[-1], np.stack([frame[name].to_numpy() for name in parameters], 1)
+
+    if not sheet.windows:
+        raise NotEnoughDataError(sheet.why_empty())
+    with store.lock(f"dataset-{sheet.name}"):
+        windows = SharedWindows.of(months(), len(parameters), sheet.spec.steps)
+        if count != sheet.windows or read_sheet(store, sheet.name) != sheet:
+            raise NotEnoughDataError(
+                f"{folder.location()} lacks some of its windows, or has just changed. "
+                "Run `flarepipe dataset`, and train again."
+            )
+    return pl.concat(rows, rechunk=True), windows
 
 
 def _held_back_from(rows: pl.DataFrame, flared: np.ndarray) -> datetime:

@@ -15,7 +15,7 @@ from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.frames import UTC_TIME
 from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.delays import DELAYS, GAP, Delays
-from flarepipe.inputs.features import region_features, sun_features
+from flarepipe.inputs.features import fallback_features, region_features, sun_features
 from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.inputs.numbered import add_numbered_regions
 from flarepipe.inputs.patches import IS_STALE, find_patches
@@ -44,6 +44,12 @@ class Inputs:
     def has_window(self) -> np.ndarray:
         return self.regions["fallback"].is_null().to_numpy()
 
+    @property
+    def regions_describe_disk(self) -> np.ndarray:
+        """Per issue. A Sun without regions is described as well as any: their rates are zero."""
+        fallback = self.issues["fallback"].fill_null(Status.NO_REGIONS.value)
+        return (fallback == Status.NO_REGIONS.value).to_numpy()
+
     @cached_property
     def cases(self) -> Cases:
         """The regions that have a window."""
@@ -63,11 +69,13 @@ def gather_in_batches(
     issue_times: Sequence[datetime],
     catalogue: Catalogue,
     delays: Delays,
+    *,
+    with_records: bool = True,
 ) -> Iterator[Inputs]:
     """Inputs for ascending issue times, in batches that lie within one year."""
     for _, year in groupby(issue_times, lambda time: time.year):
         while batch := list(islice(year, _ISSUES_AT_ONCE)):
-            yield gather(store, spec, batch, catalogue, delays)
+            yield gather(store, spec, batch, catalogue, delays, with_records=with_records)
 
 
 def gather(
@@ -76,14 +84,18 @@ def gather(
     issue_times: Sequence[datetime],
     catalogue: Catalogue | None = None,
     delays: Delays = DELAYS,
+    *,
+    with_records: bool = True,
 ) -> Inputs:
-    """Inputs for ascending issue times. Each depends only on what was observed by its cutoff."""
+    """Inputs for ascending issue times. Each depends only on what was known by then."""
     catalogue = catalogue or catalogue_for(store, spec, issue_times[0], issue_times[-1])
     issues = pl.DataFrame({"issue_time": issue_times}, {"issue_time": UTC_TIME})
     usable: Sequence[Series] = ["definitive"] if spec.lorentz_parameters else SERIES
     patches = {series: find_patches(store, series, spec, issues) for series in usable}
     rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
-    rows, spotless = add_numbered_regions(store, rows, issues, catalogue)
+    rows, spotless = add_numbered_regions(
+        store, rows if with_records else rows.clear(), issues, catalogue
+    )
     rows = rows.join(issues.with_row_index("issue"), on="issue_time")
     rows = rows.sort("issue", "harpnum", pl.col("noaa_ars").list.first(), nulls_last=True)
 
@@ -96,8 +108,11 @@ def gather(
     rows, windows = _drop_incomplete_windows(rows, windows)
 
     features, has_history = region_features(rows, catalogue)
-    rows = rows.with_columns(has_history=has_history)
-    sun, history = sun_features(issues["issue_time"], catalogue, delays)
+    rows, features = (
+        rows.with_columns(has_history=has_history),
+        features.hstack(fallback_features(rows)),
+    )
+    sun, history = sun_features(store, issues["issue_time"], catalogue, spec.flux_scale, delays)
     issues = issues.hstack(history).with_columns(spotless=spotless)
     return Inputs(_add_disk_fallback(issues, rows), sun, rows, features, windows)
 

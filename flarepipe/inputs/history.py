@@ -3,7 +3,7 @@
 A row is NaN where the catalogue has too little to tell: an unknown history is never an empty one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -14,13 +14,18 @@ from flarepipe.flares.attribution import ATTRIBUTED, ATTRIBUTION_MIN_FLARES, ATT
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
+from flarepipe.settings import FluxScale
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.times import DAY_SECONDS, HOUR_SECONDS
 
 #: No flare older than this affects a forecast.
 HISTORY_DAYS = 120
 _REGION_DECAY_HOURS = (12, 48, 200)
-_SUN_DECAY_HOURS = (12, 72, 650)
+_SUN_DECAY_HOURS = (3, 12, 72, 650)
+#: The whole Sun's history counts flares from an old C1.0 up, where the early lists start.
+_SUN_FLOOR_FLUX = {"as-reported": 1e-6, "modern": 1.4e-6}
+#: Added to each measure's sum before its logarithm is taken, which sets how low a lull can read.
+_SUN_OFFSETS = (0.02, 0.3, 0.02, 0.3)
 # B flares are left out: how many are seen depends on the Sun's background, not on the region.
 _MEASURES = ("count", "m_count", "root_flux", "flux")
 
@@ -33,7 +38,15 @@ def region_history(
     rows: pl.DataFrame, catalogue: Catalogue, series: Series, cutoff: np.ndarray
 ) -> pl.DataFrame:
     """``log(1 + sum)`` of the flares of each row's regions that peaked by its cutoff."""
-    sums, covered = _decayed_sums(rows, catalogue, series, cutoff, _REGION_DECAY_HOURS)
+    flares = _counted_flares(catalogue, CLASS_FLUX["C"])
+    pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
+    age, measures = cutoff[pairs.row] - pairs.peak, _measures(pairs.flux, CLASS_FLUX["C"])
+
+    def seen(decay_seconds: int) -> np.ndarray:
+        weight = np.exp(-age / decay_seconds)
+        return np.column_stack([np.bincount(pairs.row, weight * m, len(cutoff)) for m in measures])
+
+    sums, covered = _filled_in(seen, catalogue, cutoff, _REGION_DECAY_HOURS)
     numbered = rows.select(NUMBERED).to_series().to_numpy()
     # Three quarters of the middle time scale: three days without a gap, or a gap of 14 hours.
     known = numbered & (covered[:, 1] >= 0.75) & _attribution_is_sound(catalogue, cutoff)
@@ -41,14 +54,24 @@ def region_history(
     return _frame(feature_names("flares", _REGION_DECAY_HOURS), np.log1p(sums), known)
 
 
-def sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
-    """``log(0.5 + sum)`` of all flares, and whether each row rests on a full stretch of them."""
-    sums, covered = _decayed_sums(None, catalogue, "definitive", cutoff, _SUN_DECAY_HOURS)
-    known = covered[:, 2] >= 0.12  # the last 3.5 days, or everything until two months ago
-    features = _frame(feature_names("c1_flares", _SUN_DECAY_HOURS), np.log(sums + 0.5), known)
-    # The shortest time scale may lack its last 14 hours, as a region's history may.
-    full = (covered >= [0.3, 0.75, 0.75]).all(axis=1)
-    return features, full & ~_lacks_large_flare(catalogue, cutoff)
+def sun_history(
+    catalogue: Catalogue, cutoff: np.ndarray, scale: FluxScale = "modern"
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """``log(offset + sum)`` of all flares, and whether each row rests on a full stretch of them."""
+    sums, covered = _sun_sums(catalogue, cutoff, _SUN_DECAY_HOURS, _SUN_FLOOR_FLUX[scale])
+    values = np.log(sums + np.tile(_SUN_OFFSETS, len(_SUN_DECAY_HOURS)))
+    known = covered[:, -1] >= 0.12  # the last 3.5 days, or everything until two months ago
+    # The 12-hour scale may lack its last 14 hours, as a region's history may.
+    full = (covered >= [0, 0.3, 0.75, 0.75]).all(axis=1) & ~_lacks_large_flare(catalogue, cutoff)
+    return _frame(feature_names("flares", _SUN_DECAY_HOURS), values, known), full
+
+
+def format1_sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> pl.DataFrame:
+    """What the models of store format 1 read: ``log(0.5 + sum)`` of the flares from C1.0 up."""
+    decay_hours = 12, 72, 650
+    sums, covered = _sun_sums(catalogue, cutoff, decay_hours, CLASS_FLUX["C"])
+    names = feature_names("c1_flares", decay_hours)
+    return _frame(names, np.log(sums + 0.5), covered[:, -1] >= 0.12)
 
 
 def _frame(names: list[str], values: np.ndarray, known: np.ndarray) -> pl.DataFrame:
@@ -65,43 +88,71 @@ def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
     return by > before
 
 
-def _decayed_sums(
-    rows: pl.DataFrame | None,
+def _counted_flares(catalogue: Catalogue, floor_flux: float) -> pl.DataFrame:
+    """The flares from the floor up, but for those of lists that do not hold them all."""
+    peaks = epoch_seconds(catalogue.flares["peak"])
+    covered = Spans.covered(catalogue.coverage, CLASS_FLUX["C"]).contain(peaks, peaks)
+    between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
+    return catalogue.flares.filter(between_gaps | pl.Series(covered), pl.col("flux") >= floor_flux)
+
+
+def _measures(flux: np.ndarray, floor_flux: float) -> np.ndarray:
+    size = flux / floor_flux
+    return np.array([np.ones_like(size), flux >= CLASS_FLUX["M"], np.sqrt(size), size])
+
+
+def _sun_sums(
+    catalogue: Catalogue, cutoff: np.ndarray, decay_hours: Sequence[int], floor_flux: float
+) -> tuple[np.ndarray, np.ndarray]:
+    flares = _counted_flares(catalogue, floor_flux)
+    peaks, oldest = epoch_seconds(flares["peak"]), cutoff - HISTORY_DAYS * DAY_SECONDS
+    wanted = (peaks > oldest.min()) & (peaks <= cutoff.max())
+    peaks = peaks[wanted]
+    with np.errstate(divide="ignore"):
+        logarithms = np.log(_measures(flares["flux"].to_numpy()[wanted], floor_flux))
+
+    def seen(decay_seconds: int) -> np.ndarray:
+        # Running totals of measure × exp(peak / decay), as logarithms, serve every cutoff at once.
+        totals = np.logaddexp.accumulate(logarithms + peaks / decay_seconds, axis=1)
+        totals = np.pad(totals, ((0, 0), (1, 0)), constant_values=-np.inf)
+        until, before = (
+            np.exp(totals[:, np.searchsorted(peaks, edge, side="right")] - cutoff / decay_seconds)
+            for edge in (cutoff, oldest)
+        )
+        return (until - before).T
+
+    return _filled_in(seen, catalogue, cutoff, decay_hours)
+
+
+def _filled_in(
+    seen: Callable[[int], np.ndarray],
     catalogue: Catalogue,
-    series: Series,
     cutoff: np.ndarray,
     decay_hours: Sequence[int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share."""
-    periods = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
+    """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share.
+
+    ``seen`` gives the sums over the listed flares, for a decay in seconds. Hours that the
+    catalogue lacks are given the rate over the next longer time scale.
+    """
+    listed = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
     # Until a gap could be told, it passed for covered time.
     gaps = coverage.union(
         catalogue.gaps.select("start", "end", pl.col("known_at").dt.epoch("s")).rows()
     )
-    spans = [(start, end, np.inf) for start, end in zip(periods.start, periods.end, strict=True)]
+    spans = [(start, end, np.inf) for start, end in zip(listed.start, listed.end, strict=True)]
     spans += [(start.timestamp(), end.timestamp(), known_at) for start, end, known_at in gaps]
-    peaks = epoch_seconds(catalogue.flares["peak"])
-    between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
-    flares = catalogue.flares.filter(
-        between_gaps | pl.Series(periods.contain(peaks, peaks)), pl.col("flux") >= CLASS_FLUX["C"]
-    )
-    pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
-    age, size = cutoff[pairs.row] - pairs.peak, pairs.flux / CLASS_FLUX["C"]
-    measures = [np.ones_like(size), pairs.flux >= CLASS_FLUX["M"], np.sqrt(size), size]
-
-    sums = np.empty((len(cutoff), len(decay_hours), len(measures)))
+    sums = np.empty((len(cutoff), len(decay_hours), len(_MEASURES)))
     covered = np.empty((len(cutoff), len(decay_hours)))
     rate = None
     for index, hours in reversed(list(enumerate(decay_hours))):
-        weight = np.exp(-age / (hours * HOUR_SECONDS))
-        seen = np.column_stack([np.bincount(pairs.row, weight * m, len(cutoff)) for m in measures])
+        found = seen(hours * HOUR_SECONDS)
         share = covered[:, index] = _covered_share(spans, cutoff, hours)
-        # Hours that the catalogue lacks are given the rate seen over the next longer time scale.
         if rate is None:
-            rate = seen / (hours * np.maximum(share, 1e-9)[:, None])
-        sums[:, index] = seen + (1 - share[:, None]) * hours * rate
+            rate = found / (hours * np.maximum(share, 1e-9)[:, None])
+        sums[:, index] = found + (1 - share[:, None]) * hours * rate
         rate = sums[:, index] / hours
-    return sums.reshape(len(cutoff), len(decay_hours) * len(measures)), covered
+    return sums.reshape(len(cutoff), len(decay_hours) * len(_MEASURES)), covered
 
 
 def _covered_share(
@@ -112,6 +163,8 @@ def _covered_share(
     times, of_row = np.unique(cutoff, return_inverse=True)
     share = np.zeros(len(times))
     for start, end, until in spans:
+        if not len(times) or start >= times[-1] or end <= times[0] - span:
+            continue
         oldest, newest = (np.clip(times - edge, 0, span) for edge in (start, end))
         share += (np.exp(-newest / decay) - np.exp(-oldest / decay)) * (times < until)
     return np.minimum(share / (1 - np.exp(-span / decay)), 1)[of_row]

@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, computed_field, model_validator
 
 from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.flares import coverage
 from flarepipe.inputs.delays import GAP, Delays
 from flarepipe.model import format1
 from flarepipe.model.scaling import Scaling
@@ -13,6 +14,7 @@ from flarepipe.periods import Period
 
 #: Periods × (C, M, X).
 PerTarget = list[list[float]]
+Span = tuple[datetime, datetime]
 _LONGEST_LIVE_WINDOW_HOURS = 60
 
 
@@ -35,6 +37,18 @@ class HeldBackScore(BaseModel):
     logistic: float | None
 
 
+class SunPart(BaseModel):
+    """The whole-Sun part, which a later model may take over as it is."""
+
+    id: str
+    trained: list[Span]
+    days: int
+    #: Its trial weights saw nothing after this.
+    held_back_from: datetime
+    #: For ``periods.DISK_PERIODS``.
+    thresholds: Thresholds
+
+
 class Design(BaseModel):
     """All that is fixed before a model is fitted, and that gives its weights their meaning."""
 
@@ -46,8 +60,11 @@ class Design(BaseModel):
     periods: dict[str, list[Period]]
     #: The names of the features that it reads, in order.
     region_features: list[str]
+    fallback_features: list[str]
     sun_features: list[str]
     delays: Delays
+    #: False for a model that had no windows to learn from. Its regions are all fallbacks.
+    reads_records: bool = True
     #: For the family, and for the logistic baselines.
     scaling: Scaling
     baseline_scaling: Scaling
@@ -63,30 +80,32 @@ class Card(Design):
     id: str
     created: datetime
     #: Per parameter, the 0.1st and 99.9th percentile of the training windows' last values.
-    ranges: dict[str, tuple[float, float]]
+    ranges: dict[str, tuple[float, float]] = {}
     thresholds: dict[str, Thresholds]
-    dataset: str
-    dataset_fingerprint: str
+    dataset: str = "none"
+    dataset_fingerprint: str = "none"
     synthetic: bool
-    #: Nothing observed after `train_end` went into the weights.
-    train_start: datetime
-    train_end: datetime
+    #: None in format 1, whose full disk was fitted with the regions.
+    whole_sun: SunPart | None = None
+    #: From here on, the fields describe the region part.
+    regions_id: str
+    regions_trained: list[Span]
     #: The trial weights, which early stopping and the gate judged, saw nothing after this.
     held_back_from: datetime
     #: Whether the trial weights' full disk was fitted, and so can be judged.
-    trial_has_disk: bool = False
-    windows: int
-    days: int
-    flaring_regions: int
-    seed: int
-    device: str
-    epochs: int
-    train_loss: list[float]
-    validation_loss: list[float]
-    scores: list[HeldBackScore]
+    trial_has_disk: bool = True
+    windows: int = 0
+    days: int = 0
+    flaring_regions: int = 0
+    seed: int = 0
+    device: str = "cpu"
+    epochs: int = 0
+    train_loss: list[float] = []
+    validation_loss: list[float] = []
+    scores: list[HeldBackScore] = []
     #: Per parameter, the median of live values over training values at equal USFLUX.
-    live_ratios: dict[str, float]
-    notes: list[str]
+    live_ratios: dict[str, float] = {}
+    notes: list[str] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -94,8 +113,35 @@ class Card(Design):
         is_old = isinstance(stored, dict) and "family" not in stored
         return format1.upgrade_card(stored) if is_old else stored
 
+    @property
+    def trained(self) -> list[Span]:
+        """The times that either part learned from. Forecasts for any other are hindcasts."""
+        return self.regions_trained + (self.whole_sun.trained if self.whole_sun else [])
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def train_start(self) -> datetime:
+        return min(start for start, _ in self.trained)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def train_end(self) -> datetime:
+        return max(end for _, end in self.trained)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def years(self) -> list[int]:
+        last_instant = timedelta(microseconds=1)
+        return sorted(
+            {y for a, b in self.trained for y in range(a.year, (b - last_instant).year + 1)}
+        )
+
+    @property
+    def regions_end(self) -> datetime:
+        return self.regions_trained[-1][1]
+
     def trained_on(self, start: datetime, end: datetime) -> bool:
-        return start < self.train_end and end > self.train_start
+        return overlaps(self.trained, start, end)
 
     def why_not_live(self) -> str | None:
         if self.spec.observation_hours > _LONGEST_LIVE_WINDOW_HOURS:
@@ -117,18 +163,27 @@ class Card(Design):
             for s in self.scores
             if s.model is not None and s.logistic is not None
         )
+        regions = (
+            f"{self.windows:,} {self.spec.series} windows on {self.days:,} days, with "
+            f"{self.flaring_regions} regions that flared at class C or above"
+            if self.reads_records
+            else "flare history alone, without magnetic records"
+        )
         epochs = f"{self.epochs} epoch{'s' * (self.epochs != 1)}"
         ratios = ", ".join(f"{name} {ratio:.2f}" for name, ratio in self.live_ratios.items())
         return [
             ("Model", f"{self.id} ({self.family} family)"),
-            (
-                "Trained on",
-                f"{self.windows:,} {self.spec.series} windows on {self.days:,} days from "
-                f"{self.train_start:%Y-%m-%d} to {self.train_end:%Y-%m-%d}, with "
-                f"{self.flaring_regions} regions that flared at class C or above",
+            ("Regions trained on", f"{regions}, {spans_text(self.regions_trained)}"),
+            *(
+                ("Whole Sun trained on", f"{sun.days:,} days, {spans_text(sun.trained)}")
+                for sun in filter(None, [self.whole_sun])
             ),
             ("Dataset", f"{self.dataset}, fingerprint {self.dataset_fingerprint}"),
             ("Lead time", f"{GAP // timedelta(hours=1)} hours from a window to its forecast"),
+            (
+                "Flares count",
+                f"for the whole Sun from {self.delays.flare_minutes} minutes after their peak",
+            ),
             ("Flux scale", self.spec.flux_scale),
             ("Parameters", ", ".join(self.spec.parameters)),
             ("Training", f"seed {self.seed}, {epochs}, on {self.device}"),
@@ -142,6 +197,15 @@ class Card(Design):
 
     def markdown(self) -> str:
         return "# Model card\n\n" + "".join(f"- **{k}:** {v}\n" for k, v in self.facts())
+
+
+def overlaps(spans: list[Span], start: datetime, end: datetime) -> bool:
+    return any(start < last and end > first for first, last in spans)
+
+
+def spans_text(spans: list[Span]) -> str:
+    joined = coverage.union((start, end, 0) for start, end in spans)
+    return " and ".join(f"{start:%F} to {end:%F}" for start, end, _ in joined)
 
 
 def target_name(scope: str, horizon_hours: int | None, letter: str) -> str:

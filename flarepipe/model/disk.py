@@ -1,28 +1,40 @@
-"""The full-disk forecast, from whole-Sun flare history and the regions' forecasts."""
+"""The full-disk forecast, from the whole-Sun part and the regions' forecasts."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
-import torch
-from torch import Tensor, nn
+from torch import nn
 
-from flarepipe.inputs.features import as_matrix
+from flarepipe.inputs.features import days_until_setting
 from flarepipe.inputs.gather import Inputs
-from flarepipe.inputs.status import Status
 from flarepipe.model.card import Design
 from flarepipe.model.family import Probabilities
-from flarepipe.network.ordered import OrderedLinear, class_probabilities
+from flarepipe.model.whole_sun import WholeSun
+from flarepipe.periods import DAY_AHEAD, Period
 
-# What a disk without active regions is still expected to bring, in C and M flares a day.
-_FLOOR = np.array([0.1, 0.01])
+#: The regions' weight in the geometric mean of the two rates, by the day that a period starts in.
+_REGIONS_WEIGHT = (0.5, 0.3, 0.15)
+#: The share of the whole Sun's rate that comes from regions at the limb or yet to emerge.
+_UNSEEN_SHARE = 0.2
+#: C, M and X flares on a Sun without regions, for when nothing else is known.
+_QUIET_RATES_PER_DAY = np.array([0.05, 0.003, 0.0002])
+#: The share of the other regions' rates that the full disk has, at the least, on top of the
+#: riskiest one's. Regions err together, so their rates do not add in full.
+_LEAST_ADDED_SHARE = 0.5
 
 
-def summed_rates(inputs: Inputs, regions: Probabilities) -> Probabilities:
-    """Per issue, the sum of ``-log(1 - p)`` over regions, each NOAA region counted once.
+def region_rates(inputs: Inputs, regions: Probabilities) -> tuple[Probabilities, Probabilities]:
+    """Per issue, the sum of the regions' rates ``-log(1 - p)``, and the highest of them.
 
-    Of the HARPs that share a NOAA number, the one most likely to flare stands for it.
+    A NOAA region counts once: of the HARPs that share it, the riskiest stands for it.
     """
     rates = np.nan_to_num(-np.log1p(-regions.values.astype(np.float64).clip(max=1 - 1e-6)))
-    shadowed = (
+    total, highest = np.zeros((2, inputs.issues.height, *rates.shape[1:]))
+    np.maximum.at(highest, inputs.regions["issue"].to_numpy(), rates)
+    repeated = (
         inputs.regions.select(
             "issue", "noaa_ars", rate=pl.Series(regions.headline("m")).fill_nan(0)
         )
@@ -32,54 +44,71 @@ def summed_rates(inputs: Inputs, regions: Probabilities) -> Probabilities:
         .sort("rate", "index", descending=True)
         .filter(~pl.struct("issue", "noaa_ars").is_first_distinct())
     )
-    rates[shadowed["index"].to_numpy()] = 0
+    rates[repeated["index"].to_numpy()] = 0
     # Where the records have no numbers, a region known by its flares may be one of the patches.
     doubled = pl.col("harpnum").is_null() & pl.col("noaa_ars").is_null().any().over("issue")
     rates[inputs.regions.select(doubled).to_series().to_numpy()] = 0
-    total = np.zeros((inputs.issues.height, *rates.shape[1:]))
     np.add.at(total, inputs.regions["issue"].to_numpy(), rates)
-    return Probabilities(regions.periods, total)
+    return Probabilities(regions.periods, total), Probabilities(regions.periods, highest)
+
+
+def rates_over(periods: list[Period], known: Probabilities) -> np.ndarray:
+    """The rates over any periods, from probabilities for periods that adjoin or start at 0.
+
+    The rate is taken as even between the ends of the known periods, and to go on as in the last.
+    """
+    rates = -np.log1p(-known.values.astype(np.float64).clip(max=1 - 1e-6))
+    totals = {0: np.zeros_like(rates[:, 0])}
+    for index, period in enumerate(known.periods):
+        totals[period.end_hours] = totals[period.start_hours] + rates[:, index]
+
+    def total_by(hour: int) -> np.ndarray:
+        ends = list(totals)
+        after = min(max(bisect_left(ends, hour), 1), len(ends) - 1)
+        a, b = ends[after - 1], ends[after]
+        return totals[a] + (totals[b] - totals[a]) * (hour - a) / (b - a)
+
+    return np.stack([total_by(p.end_hours) - total_by(p.start_hours) for p in periods], 1)
 
 
 class FullDisk(nn.Module):
-    """The mean logit of two regressions, one on history and one on the regions.
+    """The geometric mean of two flare rates: the whole Sun's, and the sum of the regions'.
 
-    The weights are fixed because the regions' forecasts are in-sample when this is fitted, and
-    a fit would trust them too much. Either regression stands alone when the other has no input.
+    Its weights are fixed, since the regions' forecasts of the training period are in-sample and
+    a fit would trust them too much. Either rate stands alone where the other is unknown.
     """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.periods, self.names = design.periods["full_disk"], design.sun_features
-        self.from_history = OrderedLinear(len(self.names), len(self.periods))
-        self.from_regions = OrderedLinear(len(_FLOOR), len(self.periods))
+        self.periods = design.periods["full_disk"]
+        self.sun = WholeSun(design.sun_features)
 
-    def features(self, inputs: Inputs, regions: Probabilities) -> tuple[Tensor, Tensor]:
-        """Whole-Sun history, and the regions' summed C and M rates; each NaN where unknown.
+    def predict(
+        self, inputs: Inputs, regions: Probabilities | None, *, without: tuple[str, ...] = ()
+    ) -> Probabilities:
+        """NaN where nothing is known. ``without`` leaves out the features that start so."""
+        rates = rates_over(self.periods, self.sun.predict(inputs.sun_features, without=without))
+        if regions is not None:
+            for index, period in enumerate(self.periods):
+                rates[:, index] = _combined(rates[:, index], inputs, regions, period)
+        return Probabilities(self.periods, -np.expm1(-rates))
 
-        All are logarithms of rates, so a Sun four times as active as any in training shifts the
-        inputs by 1.4 and the odds extrapolate as a power law.
-        """
-        total = summed_rates(inputs, regions)
-        rates = np.log(np.column_stack([total.headline("c"), total.headline("m")]) + _FLOOR)
-        # A Sun without regions is described as well as any: its regions' rates are zero.
-        unknown = (inputs.issues["fallback"] != Status.NO_REGIONS.value).fill_null(False)
-        rates[unknown.to_numpy()] = np.nan
-        history = as_matrix(inputs.sun_features, self.names)
-        return torch.from_numpy(history), torch.from_numpy(rates.astype(np.float32))
 
-    def fit(self, history: Tensor, rates: Tensor, targets: Tensor) -> None:
-        self.from_history.fit(history, targets, penalty=0.1, stiffness=1)
-        self.from_regions.fit(rates, targets, penalty=0.015, stiffness=1)
-
-    def predict(self, inputs: Inputs, regions: Probabilities) -> Probabilities:
-        """Never below any one region's. NaN where nothing is known."""
-        history, rates = self.features(inputs, regions)
-        logits = torch.stack([self.from_history(history), self.from_regions(rates)]).nanmean(0)
-        highest = np.zeros((inputs.issues.height, *regions.values.shape[1:]), np.float32)
-        np.fmax.at(highest, inputs.regions["issue"].to_numpy(), regions.values)
-        return Probabilities(self.periods, np.maximum(class_probabilities(logits).numpy(), highest))
-
-    def predict_from_history(self, inputs: Inputs) -> Probabilities:
-        history = torch.from_numpy(as_matrix(inputs.sun_features, self.names))
-        return Probabilities(self.periods, class_probabilities(self.from_history(history)).numpy())
+def _combined(
+    sun: np.ndarray, inputs: Inputs, regions: Probabilities, period: Period
+) -> np.ndarray:
+    """Issues × classes of rates for one period."""
+    own = period if period in regions.periods else DAY_AHEAD
+    total, top = (each.values[:, each.periods.index(own)] for each in region_rates(inputs, regions))
+    alone = (total + _QUIET_RATES_PER_DAY * own.end_hours / 24) / (1 - _UNSEEN_SHARE)
+    if own != period:  # a later day takes each region's day ahead, until it sets
+        days = days_until_setting(inputs.regions, inputs.region_features)
+        in_view = (days - period.start / timedelta(days=1)).clip(0, 1)[:, None, None]
+        staying = replace(regions, values=1 - (1 - regions.values) ** in_view)
+        total = region_rates(inputs, staying)[0].values[:, regions.periods.index(own)]
+    weight = _REGIONS_WEIGHT[period.start_hours // 24]
+    mean = sun ** (1 - weight) * (total + _UNSEEN_SHARE * sun) ** weight
+    mean = np.where(np.isnan(sun), alone, mean)
+    rate = np.where(inputs.regions_describe_disk[:, None], mean, sun)
+    least = top + _LEAST_ADDED_SHARE * (total - top).clip(0)
+    return np.maximum(rate, least) if own == period else rate

@@ -13,14 +13,22 @@ def upgrade_card(stored: dict[str, Any]) -> dict[str, Any]:
     """Add what such a card left unsaid."""
     hours = stored.get("spec", {}).get("horizons_hours", ())
     periods = [{"start_hours": 0, "end_hours": end} for end in hours]
-    return stored | {
-        "format": 1,
-        "family": stored.get("configuration", {}).get("name"),
-        "periods": {"region": periods, "full_disk": periods},
-        "region_features": feature_names("flares", (12, 48, 200)),
-        "sun_features": feature_names("c1_flares", (12, 72, 650)),
-        "delays": {"flare_minutes": 120},
-    }
+    history = feature_names("flares", (12, 48, 200))
+    return (
+        {"trial_has_disk": False}
+        | stored
+        | {
+            "format": 1,
+            "family": stored.get("configuration", {}).get("name"),
+            "periods": {"region": periods, "full_disk": periods},
+            "region_features": history,
+            "fallback_features": history,
+            "sun_features": feature_names("c1_flares", (12, 72, 650)),
+            "regions_id": stored.get("id"),
+            "regions_trained": [(stored.get("train_start"), stored.get("train_end"))],
+            "delays": {"flare_minutes": 120},
+        }
+    )
 
 
 def upgrade_weights(stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from flarepipe.dataset.splits import region_groups
 from flarepipe.inputs.cases import LabelledCases
 from flarepipe.model.card import Design
 from flarepipe.network.ordered import OrderedLinear
@@ -22,15 +21,17 @@ def one_in_three_hours(cases: LabelledCases, design: Design) -> LabelledCases:
 def fit_on_regions(
     regression: OrderedLinear,
     inputs: torch.Tensor,
-    sample: LabelledCases,
-    cases: LabelledCases,
-    calibrated: bool,
+    levels: np.ndarray,
+    regions: np.ndarray,
+    *,
+    calibrated: bool = True,
 ) -> None:
-    """Fit on the ``inputs`` of a ``sample`` of the ``cases``. Calibration leaves regions out."""
-    folds = torch.from_numpy(region_groups(sample.rows) % _CALIBRATION_FOLDS).to(inputs.device)
+    """``regions`` numbers each row's region. Calibration leaves a quarter of them out in turn."""
+    flaring = len(np.unique(regions[(levels == 1).any(axis=(1, 2))]))
+    folds = torch.from_numpy(regions % _CALIBRATION_FOLDS).to(inputs.device)
     regression.fit(
         inputs,
-        torch.from_numpy(sample.levels).to(inputs.device),
-        penalty=_PENALTY / max(cases.flaring_regions, 10),
+        torch.from_numpy(levels).to(inputs.device),
+        penalty=_PENALTY / max(flaring, 10),
         folds=folds if calibrated else None,
     )

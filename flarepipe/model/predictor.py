@@ -1,6 +1,8 @@
 """A whole model: its family for regions with a window, its fallback, and its full disk."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 import numpy as np
@@ -9,16 +11,23 @@ import safetensors.numpy
 import torch
 from scipy.special import logit
 
-from flarepipe.inputs.cases import Cases, LabelledCases
+from flarepipe.flares.catalogue import Catalogue
+from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.features import as_matrix
-from flarepipe.inputs.gather import Inputs
+from flarepipe.inputs.gather import Inputs, gather_in_batches
 from flarepipe.model import format1, registry
 from flarepipe.model.card import Card, Design
-from flarepipe.model.disk import FullDisk, summed_rates
+from flarepipe.model.disk import FullDisk, region_rates
 from flarepipe.model.families import LogisticWithHistory, family_named
-from flarepipe.model.family import HISTORY_DRIVER, Probabilities, Run, arrays_of, load_into, under
-from flarepipe.model.linear import fit_on_regions, one_in_three_hours
-from flarepipe.network.loop import Progress, one_thread
+from flarepipe.model.family import (
+    HISTORY_DRIVER,
+    Arrays,
+    Probabilities,
+    arrays_of,
+    load_into,
+    under,
+)
+from flarepipe.model.format1_disk import Format1Disk
 from flarepipe.network.ordered import OrderedLinear, class_probabilities
 from flarepipe.store import Store
 
@@ -34,9 +43,10 @@ class Predictor:
         self.design = design
         self.family = family_named(design.family)(design)
         self.baseline = LogisticWithHistory(design)
-        self._history = [name for name in design.region_features if name.startswith("flares_")]
-        self.from_history = OrderedLinear(len(self._history), len(design.periods["region"]))
-        self.disk = FullDisk(design)
+        periods = len(design.periods["region"])
+        self.from_history = OrderedLinear(len(design.fallback_features), periods)
+        is_format1 = isinstance(design, Card) and design.whole_sun is None
+        self.disk = Format1Disk(design) if is_format1 else FullDisk(design)
 
     @classmethod
     def load(cls, store: Store, card: Card, weights: str = registry.WEIGHTS) -> Self:
@@ -49,24 +59,31 @@ class Predictor:
         load_into(predictor.disk, under("disk", arrays))
         return predictor
 
-    def to_bytes(self) -> bytes:
+    def arrays(self) -> Arrays:
         parts = {
             "region": self.family.save(),
             "baseline": self.baseline.save(),
             "from_history": arrays_of(self.from_history),
             "disk": arrays_of(self.disk),
         }
-        named = {f"{part}.{k}": a for part, arrays in parts.items() for k, a in arrays.items()}
-        return safetensors.numpy.save(named)
+        return {f"{part}.{k}": a for part, arrays in parts.items() for k, a in arrays.items()}
 
-    def fit_regions(self, cases: LabelledCases, run: Run) -> Progress:
-        progress = self.family.fit(cases, run)
-        self.baseline.fit(cases, run)
-        sample = one_in_three_hours(cases, self.design)
-        history = torch.from_numpy(as_matrix(sample.features, self._history))
-        with one_thread():
-            fit_on_regions(self.from_history, history, sample, cases, calibrated=True)
-        return progress or Progress()
+    def to_bytes(self) -> bytes:
+        return safetensors.numpy.save(self.arrays())
+
+    def gather(
+        self, store: Store, issue_times: Sequence[datetime], catalogue: Catalogue
+    ) -> Iterator[Inputs]:
+        """This model's inputs for ascending issue times, in batches."""
+        design = self.design
+        return gather_in_batches(
+            store,
+            design.spec,
+            issue_times,
+            catalogue,
+            design.delays,
+            with_records=design.reads_records,
+        )
 
     def predict(self, inputs: Inputs) -> Prediction:
         regions = self.predict_regions(inputs)
@@ -74,7 +91,7 @@ class Predictor:
 
     def predict_regions(self, inputs: Inputs) -> Probabilities:
         """The family where there is a window, and flare history alone elsewhere."""
-        history = torch.from_numpy(as_matrix(inputs.region_features, self._history))
+        history = torch.from_numpy(as_matrix(inputs.region_features, self.design.fallback_features))
         values = class_probabilities(self.from_history(history)).numpy()
         if cases := inputs.cases:
             found = self.family.predict(cases)
@@ -103,22 +120,29 @@ class Predictor:
                 drivers["Flares before it had a number"] = float(np.exp(rise))
         return explained
 
-    def predict_baselines(self, inputs: Inputs) -> dict[str, Prediction]:
+    def predict_baselines(self, inputs: Inputs, regions: Probabilities) -> dict[str, Prediction]:
         """Logistic regression without flare history and with it, for regions with a window.
 
         For the full disk, the first is ``1 - Π(1 - p)`` over those regions, and the second a
-        regression on whole-Sun flare history alone.
+        regression on whole-Sun flare history alone. ``without_swpc`` is the model itself,
+        given its ``regions``, had SWPC's forecast not been an input.
         """
         periods = self.design.periods["region"]
         values = np.full((2, inputs.regions.height, len(periods), 3), np.nan, np.float32)
         for rows, family in zip(values, (self.baseline.plain, self.baseline), strict=True):
-            rows[inputs.has_window] = family.predict(inputs.cases)
+            if inputs.cases:
+                rows[inputs.has_window] = family.predict(inputs.cases)
         plain, informed = (Probabilities(periods, rows) for rows in values)
-        product = -np.expm1(-summed_rates(inputs, plain).values)
+        product = -np.expm1(-region_rates(inputs, plain)[0].values)
         product[inputs.issues["fallback"].is_not_null().to_numpy()] = np.nan
         return {
             "logistic": Prediction(plain, Probabilities(periods, product)),
-            "logistic_history": Prediction(informed, self.disk.predict_from_history(inputs)),
+            "logistic_history": Prediction(
+                informed, self.disk.predict(inputs, None, without=("radio_", "swpc_"))
+            ),
+            "without_swpc": Prediction(
+                regions, self.disk.predict(inputs, regions, without=("swpc_",))
+            ),
         }
 
 

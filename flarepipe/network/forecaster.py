@@ -84,7 +84,7 @@ class Forecaster(nn.Module):
         logits = self.without_history(summary).where(unknown[..., None], logits)
         if not self.members:
             return logits[None]
-        context = self.with_history.standardise(joined).nan_to_num()
+        context = self.with_history.standardise(joined).nan_to_num(0, 0, 0)
         if self.config.flare_history:
             context = torch.cat([context, unknown], 1)
         cut = cut_sub_windows(windows, self.config.encoder)

@@ -125,6 +125,8 @@ def screen(records: pl.DataFrame) -> pl.DataFrame:
     # A flux and a current of exactly 0 mean that no pixel was measured.
     measured = _c("USFLUX").ne_missing(0) | (_c("TOTUSJZ") > 0)
     raw = records.filter(GOOD_QUALITY & measured & pl.any_horizontal(_c(names).is_finite()))
+    if raw.is_empty():
+        return raw.with_columns(usable=True, rejected=pl.lit(0, pl.UInt32))
     reach = raw.select(_reaches(lag).alias(str(lag)) for lag in {*_JUMP_LAGS, *_STUCK_LAGS})
 
     def repeats(name: str, lag: int) -> pl.Series:

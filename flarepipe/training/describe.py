@@ -8,7 +8,7 @@ from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.dataset.sheet import CREDIT, SYNTHETIC_NOTICE
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.inputs.examples import Examples
-from flarepipe.model.card import HeldBackScore
+from flarepipe.model.card import HeldBackScore, Thresholds
 from flarepipe.model.predictor import Predictor
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.store import Store
@@ -69,9 +69,21 @@ def live_ratios(store: Store, examples: Examples) -> dict[str, float]:
     }
 
 
+def thresholds(forecasts: np.ndarray, targets: np.ndarray) -> Thresholds:
+    """From rows × periods × classes of forecasts of the training period, and what followed."""
+    hss: np.ndarray = np.empty(targets.shape[1:])
+    for target in np.ndindex(hss.shape):
+        known = np.isfinite(forecasts[:, *target])
+        hss[target] = scores.best_heidke_threshold(
+            forecasts[known, *target], targets[known, *target]
+        )
+    base_rate = (np.nansum(targets, axis=0) + 0.5) / (np.isfinite(targets).sum(axis=0) + 1)
+    return Thresholds(base_rate=base_rate.tolist(), hss=hss.tolist())
+
+
 def notes(examples: Examples) -> list[str]:
     if examples.sheet.synthetic:
         return [SYNTHETIC_NOTICE]
     if examples.end < _CYCLE_25_START:
-        return ["Trained before solar cycle 25; its skill in cycle 25 is not yet measured.", CREDIT]
+        return ["Its region part has seen no magnetic records of solar cycle 25.", CREDIT]
     return [CREDIT]

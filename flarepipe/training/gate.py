@@ -9,12 +9,12 @@ import polars as pl
 from flarepipe import scores, times
 from flarepipe.dataset.splits import region_groups
 from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.past import spaced_times
 from flarepipe.model import registry
-from flarepipe.model.card import Card
+from flarepipe.model.card import Card, overlaps
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.service import Comparison, Decision
 from flarepipe.store import Store
-from flarepipe.training.past import ISSUE_EVERY
 from flarepipe.training.soundness import ROW, fault_of_final, fault_without_history
 from flarepipe.verification.hindcast import hindcast
 from flarepipe.verification.sample import OURS, Sample
@@ -26,7 +26,8 @@ MIN_FLARING_REGIONS = 5
 #: What a model with much less training needs, to show that it is better by more than luck.
 PROOF_FLARING_REGIONS = 15
 #: The chance of refusing a model that is as good as its rivals. The comparisons share it.
-_FALSE_REFUSALS = 0.05
+FALSE_REFUSALS = 0.05
+_MOST_ISSUES = 750
 _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS = 10, 2
 
 
@@ -60,8 +61,8 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
             return False, f"Worse than {result.rival} on held-back {result.subject} flares."
     if serving is None:
         return True, "No model for this flux scale and data was in service."
-    if lost := sorted(set(serving.spec.horizons_hours) - set(card.spec.horizons_hours)):
-        return False, f"It lacks the {lost[0]}-hour horizon that {serving.id} forecasts."
+    if lost := sorted(set(serving.periods["region"]) - set(card.periods["region"])):
+        return False, f"It lacks the {lost[0].end_hours}-hour horizon that {serving.id} forecasts."
     much_less_trained = card.days < min(365, serving.days / 2) or (
         card.flaring_regions < serving.flaring_regions / 4
     )
@@ -70,7 +71,7 @@ def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> t
         for c in comparisons
         if (c.rival, c.scope) == (serving.id, "region")
     )
-    if card.train_end < serving.train_end and not shown_better:
+    if card.regions_end < serving.regions_end and not shown_better:
         return False, f"Its data end before those of {serving.id}, and it is not shown better."
     if much_less_trained and not shown_better:
         return False, (
@@ -101,7 +102,7 @@ def _compare(
     if serving:
         # Last week's model was refitted on most of these months, and would win by having seen
         # them. Its own trial weights had not, so they stand in for it.
-        seen = serving.trained_on(card.held_back_from, card.train_end)
+        seen = overlaps(serving.regions_trained, card.held_back_from, card.regions_end)
         weights = registry.TRIAL_WEIGHTS if seen else registry.WEIGHTS
         theirs = _held_back_forecasts(store, serving, weights, card)
         if seen:
@@ -112,7 +113,7 @@ def _compare(
         paired = rows.join(other, on=ROW, nulls_equal=True).drop_nulls(["p_c", "rival_p_c"])
         parts = paired.partition_by("scope", "horizon_hours", as_dict=True)
         found += [(name, *gain) for key in sorted(parts) if (gain := _gain(parts[key]))]
-    confidence = 1 - _FALSE_REFUSALS / max(len(found), 1)
+    confidence = 1 - FALSE_REFUSALS / max(len(found), 1)
     comparisons = []
     for name, facts, draws in found:
         gain, low, high = astuple(scores.estimate(draws, confidence=confidence))
@@ -123,9 +124,8 @@ def _compare(
 def _held_back_forecasts(store: Store, model: Card, weights: str, judged: Card) -> pl.DataFrame:
     """A model's hindcasts of the months that the judged one held back."""
     first = judged.held_back_from + GAP
-    last = judged.train_end - judged.reach
-    issue_times = pl.datetime_range(first, max(first, last), ISSUE_EVERY, eager=True)
-    rows = hindcast(store, model, issue_times.to_list(), weights=weights)
+    last = judged.regions_end - judged.periods["region"][-1].end
+    rows = hindcast(store, model, spaced_times(first, last, _MOST_ISSUES), weights=weights)
     has_disk = model.trial_has_disk or weights == registry.WEIGHTS
     return rows if has_disk else rows.filter(scope="region")
 

@@ -1,36 +1,35 @@
-"""Training from the store: a trial on the earlier months, a refit on all, and the gate."""
+"""Training from the store: a region part, a whole-Sun part, and the gate for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
-
-import numpy as np
-import torch
 
 from flarepipe import console, times
 from flarepipe.dataset.sheet import DataSheet, read_sheet
-from flarepipe.errors import InputError
-from flarepipe.inputs.cases import LabelledCases
-from flarepipe.inputs.delays import DELAYS, GAP
+from flarepipe.dataset.spec import DatasetSpec
+from flarepipe.errors import InputError, NotEnoughDataError, StoreError
+from flarepipe.flares.catalogue import Catalogue, load_catalogue
+from flarepipe.inputs.delays import GAP
 from flarepipe.inputs.examples import Examples, load_examples
-from flarepipe.inputs.features import sun_features
+from flarepipe.inputs.past import SunExamples, sun_examples
 from flarepipe.model import registry
-from flarepipe.model.card import Card, Design
+from flarepipe.model.card import Card
 from flarepipe.model.families import family_named
 from flarepipe.model.family import Run
-from flarepipe.model.predictor import Predictor
-from flarepipe.model.scaling import Scaling
 from flarepipe.model.service import Decision
-from flarepipe.network.loop import Progress, choose_device
-from flarepipe.periods import Period
+from flarepipe.network.loop import choose_device
 from flarepipe.settings import Settings
+from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
-from flarepipe.training import describe, identity
-from flarepipe.training.checkpoints import clear_checkpoints, read_checkpoint, write_checkpoint
+from flarepipe.training.checkpoints import clear_checkpoints
 from flarepipe.training.gate import judge
-from flarepipe.training.past import fit_disks
+from flarepipe.training.parts import parts_of, register
+from flarepipe.training.region_part import fit_region_part, fit_without_records
+from flarepipe.training.sun_part import choose_sun_part
+
+_SUN_ALONE_DAYS = 360
 
 
 @dataclass(frozen=True)
@@ -63,27 +62,57 @@ def train(
             "CUDA_VISIBLE_DEVICES, and that torch is a CUDA build."
         )
     family_named(family)
-    sheet = read_sheet(store, dataset)
-    _check(sheet, settings)
-
-    with store.lock("training"):
-        examples = load_examples(store, sheet, min(until or times.now(), times.now()))
-        design = design_for(examples, family, options)
-        live_ratios = describe.live_ratios(store, examples)
-        regions = identity.regions_digest(examples, design, seed)
-        model_id = identity.model_id(store, examples, regions, live_ratios)
-        if (card := registry.stored_card(store, model_id)) is None:
-            run = Run(seed, device)
-            card = _fit_and_register(store, model_id, examples, design, run, regions, live_ratios)
+    until = min(until or times.now(), times.now())
+    with store.lock("training") if store.flares.months() else nullcontext():
+        examples, catalogue, sun_data = _load(store, settings, dataset, until)
+        kept_regions = kept_sun = None
+        # A part that has seen later times would carry them into a test of those times.
+        if (donor := _donor(store, settings)) and donor.whole_sun:
+            parts = parts_of(store, donor)
+            kept_regions = parts[0] if donor.regions_end <= until else None
+            kept_sun = parts[1] if donor.whole_sun.trained[-1][1] <= until else None
+        if examples:
+            regions = fit_region_part(store, examples, family, options, Run(seed, device))
+        elif donor and kept_regions and donor.reads_records:
+            regions = kept_regions
+        else:
+            spec = DatasetSpec.from_settings(settings)
+            regions = fit_without_records(store, spec, catalogue, sun_data)
+        sun, why = choose_sun_part(sun_data, kept_sun)
+        console.notice(why)
+        if regions is kept_regions and sun is kept_sun:
+            raise NotEnoughDataError(f"There are no windows to train the regions on. {why}")
+        card = register(store, regions, sun)
         clear_checkpoints(store)
-
         if promote:
-            return TrainingResult(card, registry.promote(store, model_id, settings.flux_scale))
-        # Judging a model twice would undo an operator's rollback.
-        earlier = [d for d in registry.read_service(store).decisions if d.model_id == model_id]
-        if earlier:
-            return TrainingResult(card, earlier[-1])
-        return TrainingResult(card, registry.record(store, judge(store, card), settings.flux_scale))
+            return TrainingResult(card, registry.promote(store, card.id, settings.flux_scale))
+        decision = _decide(store, card, why)
+        serves = donor and donor.id == registry.serving_id(store, settings.flux_scale)
+        if not decision.promoted and serves and kept_regions and kept_sun and sun is not kept_sun:
+            other = _decide(store, register(store, kept_regions, sun), why)
+            console.notice(f"With the region part in service, as {other.model_id}: {other.reason}")
+        return TrainingResult(card, decision)
+
+
+def _load(
+    store: Store, settings: Settings, dataset: str, until: datetime
+) -> tuple[Examples | None, Catalogue, SunExamples]:
+    """The regions' examples and the whole Sun's. A year of flares may do without the first."""
+    scale = settings.flux_scale
+    try:
+        sheet = read_sheet(store, dataset)
+        _check(sheet, settings)
+        examples = load_examples(store, sheet, until)
+        return examples, examples.catalogue, sun_examples(store, examples.catalogue, scale, until)
+    except NotEnoughDataError as error:
+        # Records that were never windowed are a step left out, not a store without records.
+        records = stored_months(store, "definitive")
+        if dataset == "default" and not any(month < times.month_name(until) for month in records):
+            catalogue = load_catalogue(store, scale, end=until + timedelta(seconds=1))
+            with suppress(NotEnoughDataError):
+                if (sun := sun_examples(store, catalogue, scale, until)).days() >= _SUN_ALONE_DAYS:
+                    return None, catalogue, sun
+        raise error
 
 
 def _check(sheet: DataSheet, settings: Settings) -> None:
@@ -106,74 +135,22 @@ def _check(sheet: DataSheet, settings: Settings) -> None:
         )
 
 
-def design_for(examples: Examples, family: str, options: Mapping[str, Any] | None = None) -> Design:
-    """A family's design for these examples. The scalings see no held-back window."""
-    kind, spec, sample = family_named(family), examples.sheet.spec, examples.earlier.last_values()
-    periods = [Period(0, hours) for hours in spec.horizons_hours]
-    one_time = examples.labelled.rows["issue_time"].head(1)
-    return Design(
-        family=family,
-        configuration=kind.defaults | dict(options or {}),
-        spec=spec,
-        periods={"region": periods, "full_disk": periods},
-        region_features=examples.labelled.features.columns,
-        sun_features=sun_features(one_time, examples.catalogue, DELAYS)[0].columns,
-        delays=DELAYS,
-        scaling=Scaling.fit(sample, spec.parameters, signed_log=kind.signed_log),
-        baseline_scaling=Scaling.fit(sample, spec.parameters, signed_log=True),
-    )
+def _donor(store: Store, settings: Settings) -> Card | None:
+    """The model whose parts a new one may keep: that in service, or else the bundled one."""
+    cards = [registry.bundled_card()]
+    with suppress(StoreError, InputError):  # a new model may be the way out of a damaged one
+        serving = registry.serving_card(store, settings.flux_scale)
+        registry.check_weights(store, serving)
+        cards.insert(0, serving)
+    wanted = settings.flux_scale, store.synthetic
+    alike = (c for c in cards if c.whole_sun and (c.spec.flux_scale, c.synthetic) == wanted)
+    return next(alike, None)
 
 
-def _fit_and_register(
-    store: Store,
-    model_id: str,
-    examples: Examples,
-    design: Design,
-    run: Run,
-    checkpoint: str,
-    live_ratios: dict[str, float],
-) -> Card:
-    def fit(stage: str, cases: LabelledCases, **more: Any) -> tuple[Predictor, Progress]:
-        console.notice(f"Fitting the {stage} weights on {len(cases):,} windows ({run.device.type})")
-        name, predictor = f"{checkpoint}-{stage}", Predictor(design)
-        resume, on_epoch = read_checkpoint(store, name), partial(write_checkpoint, store, name)
-        return predictor, predictor.fit_regions(
-            cases, replace(run, resume=resume, on_epoch=on_epoch, **more)
-        )
-
-    trial, progress = fit("trial", examples.earlier, held_back=examples.held_back)
-    if not np.isfinite(progress.train_loss + progress.validation_loss).all():
-        raise InputError(
-            "Training diverged: its loss is not a number. No model was registered. "
-            "Try another --seed, and look for absurd values in the dataset."
-        )
-    final, _ = fit("final", examples.labelled, epochs=progress.best_epoch)
-    thresholds = fit_disks(store, examples, trial, final)
-    card = Card(
-        id=model_id,
-        created=times.now(),
-        **dict(design),
-        ranges=describe.ranges(examples),
-        thresholds=thresholds,
-        dataset=examples.sheet.name,
-        dataset_fingerprint=examples.sheet.fingerprint,
-        synthetic=examples.sheet.synthetic,
-        train_start=examples.start,
-        train_end=examples.end,
-        held_back_from=examples.held_back_from,
-        trial_has_disk=True,
-        windows=len(examples.labelled),
-        days=examples.labelled.rows["obs_end"].dt.date().n_unique(),
-        flaring_regions=examples.labelled.flaring_regions,
-        seed=run.seed,
-        device=torch.cuda.get_device_name(run.device) if run.device.type == "cuda" else "cpu",
-        epochs=progress.best_epoch,
-        train_loss=progress.train_loss,
-        validation_loss=progress.validation_loss,
-        scores=describe.held_back_scores(examples, trial),
-        live_ratios=live_ratios,
-        notes=describe.notes(examples),
-    )
-    weights = {registry.WEIGHTS: final.to_bytes(), registry.TRIAL_WEIGHTS: trial.to_bytes()}
-    registry.register(store, card, weights)
-    return card
+def _decide(store: Store, card: Card, why_this_sun: str) -> Decision:
+    # Judging a model twice would undo an operator's rollback.
+    if earlier := [d for d in registry.read_service(store).decisions if d.model_id == card.id]:
+        return earlier[-1]
+    decision = judge(store, card)
+    decision.reason = f"{decision.reason} {why_this_sun}"
+    return registry.record(store, decision, card.spec.flux_scale)

@@ -7,8 +7,8 @@ import polars as pl
 
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.forecast.rows import forecast_rows
-from flarepipe.inputs.gather import catalogue_for, gather_in_batches
-from flarepipe.model.card import Card
+from flarepipe.inputs.gather import catalogue_for
+from flarepipe.model.card import Card, spans_text
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import WEIGHTS
 from flarepipe.store import Store
@@ -30,11 +30,12 @@ def backtest(
 
 def check_unseen(card: Card, issue_times: Sequence[datetime]) -> None:
     start = issue_times[0]
-    if card.trained_on(start, issue_times[-1] + card.reach):
+    # The last days before a span of training reach into it: they are in-sample, and not scored.
+    if card.trained_on(start, issue_times[-1] + timedelta(seconds=1)):
         raise InputError(
-            f"Model {card.id} was trained on {card.train_start:%Y-%m-%d} to "
-            f"{card.train_end:%Y-%m-%d %H:%M}, so this period would flatter it. Choose a later "
-            f"one, or run `flarepipe train --until {start:%Y-%m-%d}` and give the new model's "
+            f"Model {card.id} was trained on {spans_text(card.trained)}, "
+            "so this period would flatter it. Choose "
+            f"another, or run `flarepipe train --until {start:%Y-%m-%d}` and give the new model's "
             "id to `flarepipe backtest --model ID`."
         )
 
@@ -47,8 +48,9 @@ def hindcast(
     end = issue_times[-1] + card.reach + timedelta(seconds=1)
     catalogue = catalogue_for(store, card.spec, issue_times[0], end)
     parts = []
-    for inputs in gather_in_batches(store, card.spec, issue_times, catalogue, card.delays):
-        prediction, baselines = predictor.predict(inputs), predictor.predict_baselines(inputs)
+    for inputs in predictor.gather(store, issue_times, catalogue):
+        prediction = predictor.predict(inputs)
+        baselines = predictor.predict_baselines(inputs, prediction.regions)
         rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, beside=baselines)
         parts.append(rows)
     return with_thresholds(add_outcomes(store, pl.concat(parts), catalogue), card)

@@ -38,23 +38,31 @@ def test_the_schema_and_its_orderings(store):
     forecast = issue_forecast(store, Settings(), T0)
     assert forecast.schema == SCHEMA
     assert forecast.equals(pl.read_parquet(f"{store.home}/forecasts/*.parquet"))
-    half, whole = forecast.drop_nulls("p_m").partition_by("horizon_hours")
+    quarter, half, whole, day2, day3 = parts = forecast.drop_nulls("p_m").partition_by(
+        "horizon_hours"
+    )
     assert half["scope"].to_list() == ["full_disk"] + ["region"] * (half.height - 1)
     assert set(whole["valid_end"]) == {hours(24)}
+    assert pl.concat([day2, day3]).select(
+        "scope", "horizon_hours", "valid_start", "valid_end"
+    ).rows() == [
+        ("full_disk", 48, hours(24), hours(48)),
+        ("full_disk", 72, hours(48), hours(72)),
+    ]
     assert forecast["data_end"].max() <= hours(-2)
-    for part in half, whole:
+    for part in parts:
         assert (
             (part["p_x"] > 0) & (part["p_x"] <= part["p_m"]) & (part["p_m"] <= part["p_c"])
         ).all()
     for name in "p_c", "p_m", "p_x":
-        assert (half[name] <= whole[name]).all()
-        assert whole[name][0] == whole[name].max()
+        assert ((quarter[name] <= half[name]) & (half[name] <= whole[name])).all()
+        assert whole[name][0] > whole[name][1:].max()
 
 
 @pytest.mark.parametrize("hour", [0, 31, 250.5])
 def test_a_hindcast_is_identical_with_and_without_later_data(store, tmp_path, hour):
     fill(store, long_sun())
-    then = fill(Store(str(tmp_path / "then")), long_sun(), until=hours(hour - 2))
+    then = fill(Store(str(tmp_path / "then")), long_sun(), until=hours(hour - 0.25))
     forecasts = [issue_forecast(each, Settings(), hours(hour)) for each in (store, then)]
     assert forecasts[0].filter(status="ok").height > 4
     assert forecasts[0].equals(forecasts[1])

@@ -13,7 +13,7 @@ from tests.making import trained_store
 def test_the_bundled_model_serves_an_empty_store_on_the_modern_scale_only(store):
     card = registry.card_in_service(store, "modern")
     assert not card.synthetic
-    assert "cycle 25 is not yet measured" in card.markdown()
+    assert card.years == [*range(1996, 2015), 2020, 2021, 2022]
     assert card.live_ratios["TOTPOT"] > 1.5
     assert sum(len(f.read_bytes()) for f in (files("flarepipe.model") / "bundled").iterdir()) < 3e6
     with pytest.raises(NotEnoughDataError, match="on the modern flux scale"):

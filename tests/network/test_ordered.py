@@ -1,6 +1,7 @@
 import torch
 
-from flarepipe.network.ordered import CLASSES, OrderedLinear, class_probabilities
+from flarepipe.network.levels import CLASS_LEVELS
+from flarepipe.network.ordered import OrderedLinear, class_probabilities
 
 
 def sample(rows):
@@ -17,7 +18,7 @@ def test_it_recovers_the_true_probabilities_despite_unknown_rows_and_targets():
     hidden = features.index_fill(0, torch.arange(100), torch.nan)
     model = OrderedLinear(3, 2)
     model.fit(hidden, targets, penalty=1e-3, folds=torch.arange(20_000) % 4)
-    assert (class_probabilities(model(features)) - truth[..., CLASSES]).abs().mean() < 0.006
+    assert (class_probabilities(model(features)) - truth[..., CLASS_LEVELS]).abs().mean() < 0.006
     assert model(hidden[:100]).isnan().all()
 
 

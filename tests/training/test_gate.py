@@ -6,18 +6,19 @@ from operator import attrgetter
 import pytest
 import torch
 
-from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.service import Comparison
+from flarepipe.periods import DAY_AHEAD
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
 
 FINAL, BOTH = [registry.WEIGHTS], [registry.WEIGHTS, registry.TRIAL_WEIGHTS]
 VETERAN = registry.bundled_card()
 PEER = VETERAN.model_copy(update={"id": "new"})
-OLDER = PEER.model_copy(update={"train_end": VETERAN.train_end - timedelta(days=30)})
+START, END = VETERAN.regions_trained[0]
+OLDER = PEER.model_copy(update={"regions_trained": [(START, END - timedelta(days=30))]})
 JUNIOR = PEER.model_copy(update={"days": 90, "flaring_regions": 30})
 
 
@@ -34,7 +35,7 @@ def compared(rival, low, high, regions=20):
         (PEER, compared(VETERAN.id, -2, -1), False),
         (PEER, compared(VETERAN.id, 1, 2) + compared(BASELINE, -2, -1), False),
         (OLDER, compared(BASELINE, 1, 2), False),
-        (PEER.model_copy(update={"spec": DatasetSpec(horizons_hours=(24,))}), [], False),
+        (PEER.model_copy(update={"periods": {"region": [DAY_AHEAD]}}), [], False),
         (JUNIOR, [], False),
         (JUNIOR, compared(VETERAN.id, -1, 2) + compared(BASELINE, 1, 2), False),
         (JUNIOR, compared(VETERAN.id, 1, 2, regions=6), False),
@@ -99,9 +100,9 @@ def test_a_retrained_model_passes_although_the_last_one_saw_its_months(retrained
 @pytest.mark.parametrize(
     ("files", "change", "reason"),
     [
-        (BOTH, shift("network", 6, 1), "Worse than .* 24-hour region"),
+        (BOTH, shift("network", 6, 2), "Worse than .* 24-hour region"),
         (BOTH, shift("disk", 12), "Worse than .* full-disk"),
-        (FINAL, shift("network", -4, 0), "final weights .* 12-hour"),
+        (FINAL, shift("network", -4, 0), "final weights .* 6-hour"),
         (FINAL, shift("disk", 6), "final weights .* full-disk"),
         (FINAL, shift("network", -30, (..., -1)), r"final weights .* X\+"),
         (FINAL, shift("network.without_history", -30), "final weights"),

@@ -14,9 +14,9 @@ from flarepipe.model import registry
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Folder, Store
-from flarepipe.training import identity
+from flarepipe.training import parts
 from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
-from flarepipe.training.train import design_for, train
+from flarepipe.training.train import train
 from tests.making import (
     TRAINED_UNTIL,
     add_flares,
@@ -77,9 +77,9 @@ def test_the_id_changes_with_all_that_training_reads_and_nothing_else(tmp_path, 
     store = trained_store(tmp_path)
 
     def model_id():
-        examples = load_examples(store, read_sheet(store, "default"), TRAINED_UNTIL)
-        regions = identity.regions_digest(examples, design_for(examples, "service"), 0)
-        return identity.model_id(store, examples, regions, {})
+        return train(
+            store, Settings(), until=TRAINED_UNTIL, family="logistic", promote=True
+        ).card.id
 
     ids = [model_id()]
     add_flares(store, [(48, "X1.0", 0)], covered=(24, 72), name="later")
@@ -90,7 +90,7 @@ def test_the_id_changes_with_all_that_training_reads_and_nothing_else(tmp_path, 
     write_records(store, "nrt", patch(1, -600, -570))
     ids.append(model_id())
     (tmp_path / "changed.py").write_text("rule = 2")
-    monkeypatch.setattr(identity, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(parts, "_PACKAGE", tmp_path)
     assert len({*ids, model_id()}) == 4
 
 

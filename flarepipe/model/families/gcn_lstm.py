@@ -1,6 +1,5 @@
 """The families built on the GCN-LSTM: the model in service, and the network as published."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
+from flarepipe.dataset.splits import region_groups
 from flarepipe.errors import InputError
 from flarepipe.inputs.cases import Cases, LabelledCases
 from flarepipe.inputs.features import as_matrix
@@ -20,8 +20,6 @@ from flarepipe.network.forecaster import Forecaster, ForecasterConfig
 from flarepipe.network.gcn_lstm import PAPER, EncoderConfig
 from flarepipe.network.loop import LoopConfig, Progress, fit, one_thread
 from flarepipe.network.ordered import log_loss
-
-_CASES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,6 @@ class Options:
 SERVICE = Options(
     ForecasterConfig(
         EncoderConfig(graph_hidden=16, lstm_units=16, pooled_steps=3),
-        members=3,
         linear_path=True,
         flare_history=True,
         head_units=32,
@@ -54,7 +51,7 @@ SERVICE = Options(
 
 
 class ServiceNetwork(Family):
-    """A linear path, and small GCN-LSTMs that correct it."""
+    """A linear path, and a small GCN-LSTM that corrects it."""
 
     defaults: ClassVar[dict[str, Any]] = asdict(SERVICE)
 
@@ -118,19 +115,17 @@ class ServiceNetwork(Family):
 
     def _fit_linear_path(self, cases: LabelledCases) -> None:
         sample = one_in_three_hours(cases, self.design)
-        inputs = [self.network.linear_inputs(*batch) for batch in self._batches(sample)]
+        inputs = [self.network.linear_inputs(*self._tensors(batch)) for batch in sample.batches()]
+        regions = region_groups(sample.rows)
         paths = self.network.without_history, self.network.with_history
         for path, parts in zip(paths, zip(*inputs, strict=True), strict=True):
-            fit_on_regions(path, torch.cat(parts), sample, cases, self.options.calibrated)
+            fit_on_regions(
+                path, torch.cat(parts), sample.levels, regions, calibrated=self.options.calibrated
+            )
 
     @torch.no_grad()
     def _forward(self, network: torch.nn.Module, cases: Cases) -> Tensor:
-        return torch.cat([network(*batch).cpu() for batch in self._batches(cases)])
-
-    def _batches(self, cases: Cases) -> Iterator[tuple[Tensor, Tensor]]:
-        for start in range(0, len(cases), _CASES_AT_ONCE):
-            rows = np.arange(start, min(start + _CASES_AT_ONCE, len(cases)))
-            yield self._tensors(cases.take(rows))
+        return torch.cat([network(*self._tensors(batch)).cpu() for batch in cases.batches()])
 
     def _tensors(self, batch: Cases) -> tuple[Tensor, Tensor]:
         """Scaled windows and features on the network's device. The batch's windows are spent."""

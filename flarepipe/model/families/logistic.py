@@ -7,24 +7,31 @@ from flarepipe.inputs.cases import Cases, LabelledCases
 from flarepipe.inputs.features import as_matrix
 from flarepipe.model.card import Design
 from flarepipe.model.family import Arrays, Family, Run, under
+from flarepipe.model.linear import one_in_three_hours
 from flarepipe.network.forecaster import LAST_HOUR_STEPS
 
 
 class Logistic(Family):
     """One L2 regression (C = 0.01) per period and class, on each parameter's last-hour mean."""
 
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.weight = np.zeros((len(design.spec.parameters), len(self.periods), 3), np.float32)
+        self.bias = np.zeros((len(self.periods), 3), np.float32)
+
     def inputs(self, cases: Cases) -> np.ndarray:
-        last_hour = cases.windows[:, :, -LAST_HOUR_STEPS:].copy()
+        last_hour = cases.last_steps(LAST_HOUR_STEPS)
         return self.design.baseline_scaling.apply(last_hour).mean(axis=2)
 
     def fit(self, cases: LabelledCases, run: Run) -> None:
         from sklearn.linear_model import LogisticRegression
         from sklearn.preprocessing import StandardScaler
 
-        cases = cases.thinned()
-        inputs, targets = self.inputs(cases), cases.targets
+        sample = one_in_three_hours(cases, self.design)
+        inputs, targets = self.inputs(sample), sample.targets
+        # Each stands for the windows left out beside it, so that the penalty weighs the same.
+        strength = 0.01 * len(cases) / max(len(sample), 1)
         self.weight = np.zeros((inputs.shape[1], *targets.shape[1:]), np.float32)
-        self.bias = np.zeros(targets.shape[1:], np.float32)
         complete = ~np.isnan(inputs).any(axis=1)
         for target in np.ndindex(self.bias.shape):
             rows = complete & ~np.isnan(targets[:, *target])
@@ -34,7 +41,7 @@ class Logistic(Family):
                 continue
             scaler = StandardScaler(copy=False)
             standard = scaler.fit_transform(inputs[rows].astype(np.float64))
-            fitted = LogisticRegression(C=0.01, solver="newton-cholesky").fit(standard, hits)
+            fitted = LogisticRegression(C=strength, solver="newton-cholesky").fit(standard, hits)
             self.weight[:, *target] = weight = fitted.coef_[0] / scaler.scale_
             self.bias[target] = fitted.intercept_[0] - weight @ scaler.mean_
 

@@ -1,0 +1,94 @@
+"""Fitting the whole-Sun part, and deciding whether it replaces the one in service."""
+
+import numpy as np
+import polars as pl
+
+from flarepipe import scores
+from flarepipe.inputs.delays import DELAYS
+from flarepipe.inputs.past import SunExamples
+from flarepipe.model import registry
+from flarepipe.model.card import SunPart, overlaps
+from flarepipe.model.family import arrays_of, load_into, under
+from flarepipe.model.whole_sun import WholeSun
+from flarepipe.network.levels import CLASS_LEVELS
+from flarepipe.periods import DAY_AHEAD, DAYS, DISK_PERIODS, Period
+from flarepipe.training.describe import thresholds
+from flarepipe.training.gate import FALSE_REFUSALS, MIN_FLARING_REGIONS, PROOF_FLARING_REGIONS
+from flarepipe.training.parts import FILES, SUN_PREFIX, Part, digest
+
+#: A part with this share of the days of the one in service need only not be worse.
+_COMPARABLE_SHARE = 0.9
+
+
+def choose_sun_part(examples: SunExamples, serving: Part | None) -> tuple[Part, str]:
+    """The part fitted to these examples, or the one in service; and why."""
+    own_id = digest([examples.features.to_numpy(), examples.levels])
+    if serving is None:
+        return _fit(examples, own_id), "The whole-Sun part is newly fitted."
+    theirs: SunPart = serving.fields["whole_sun"]
+    if theirs.id == own_id:
+        return serving, "The whole-Sun part has no new data."
+    own = _fit(examples, own_id)
+    gains = _gains(examples, own, serving)
+    blocks, day_ahead = gains.get(DAY_AHEAD, (0, None))
+    kept = f"The whole-Sun part of {theirs.days:,} days is kept: one of {examples.days():,} days"
+    if any((gain.high or 0) < 0 for _, gain in gains.values()):
+        return serving, f"{kept} is worse on held-back flares."
+    if day_ahead and (day_ahead.low or 0) > 0 and blocks >= PROOF_FLARING_REGIONS:
+        return own, "The new whole-Sun part is shown better than the one in service."
+    is_newer = examples.spans[-1][1] >= theirs.trained[-1][1]
+    if is_newer and examples.days() >= _COMPARABLE_SHARE * theirs.days:
+        return own, "The new whole-Sun part has the newer data, and is not shown worse."
+    return serving, f"{kept} is not shown better."
+
+
+def _fit(examples: SunExamples, part_id: str) -> Part:
+    weights = {}
+    earlier = examples.issue_times + DISK_PERIODS[-1].end <= examples.held_back_from
+    for file, rows in zip(FILES, (earlier, earlier | True), strict=True):
+        sun = WholeSun(examples.features.columns)
+        sun.fit(examples.features.filter(rows), examples.levels[rows], days=examples.days(rows))
+        weights[file] = {f"{SUN_PREFIX}.{key}": a for key, a in arrays_of(sun).items()}
+    forecasts = sun.predict(examples.features).values
+    record = SunPart(
+        id=part_id,
+        trained=examples.spans,
+        days=examples.days(),
+        held_back_from=examples.held_back_from,
+        thresholds=thresholds(forecasts, examples.levels[..., CLASS_LEVELS]),
+    )
+    fields = {"whole_sun": record, "sun_features": examples.features.columns, "delays": DELAYS}
+    return Part(fields, weights)
+
+
+def _gains(
+    examples: SunExamples, own: Part, serving: Part
+) -> dict[Period, tuple[int, scores.Estimate]]:
+    """For each day that can be judged: the fortnights that flared, and the trial's Brier gain."""
+    theirs: SunPart = serving.fields["whole_sun"]
+    rows, file = examples.issue_times >= examples.held_back_from, registry.WEIGHTS
+    # It would win by having seen these days. Its trial weights stand in, if they had not.
+    if overlaps(theirs.trained, examples.held_back_from, examples.spans[-1][1]):
+        unseen = rows & (examples.issue_times >= theirs.held_back_from)
+        rows, file = (unseen, registry.TRIAL_WEIGHTS) if unseen.any() else (rows, file)
+    features, observed = examples.features.filter(rows), examples.levels[rows][..., CLASS_LEVELS]
+    ours, rival = _predict(own, registry.TRIAL_WEIGHTS, features), _predict(serving, file, features)
+    gains = (rival - observed) ** 2 - (ours - observed) ** 2
+    blocks = scores.fortnights(examples.issue_times.filter(rows).to_frame("issue_time"))
+    found = {}
+    for day in DAYS:
+        for letter in "cm":  # M flares decide, where there are enough
+            target = DISK_PERIODS.index(day), "cmx".index(letter)
+            known = np.isfinite(gains[:, *target])
+            flared = len(set(blocks[known & (observed[:, *target] == 1)]))
+            if flared >= MIN_FLARING_REGIONS:
+                draws = scores.Bootstrap(blocks[known]).means(gains[known, *target])
+                confidence = 1 - FALSE_REFUSALS / len(DAYS)
+                found[day] = flared, scores.estimate(draws, confidence=confidence)
+    return found
+
+
+def _predict(part: Part, file: str, features: pl.DataFrame) -> np.ndarray:
+    sun = WholeSun(part.fields["sun_features"])
+    load_into(sun, under(SUN_PREFIX, part.weights[file]))
+    return sun.predict(features).values
