@@ -1,10 +1,9 @@
 """What each part of the model adds, cross-validated by region on the years before 2012."""
 
 import tempfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
-import torch
 
 from benchmarks.archive import argument_parser, import_archive
 from benchmarks.measuring import print_markdown
@@ -13,94 +12,73 @@ from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.splits import region_groups
 from flarepipe.inputs.examples import load_examples
-from flarepipe.model.configurations import CONFIGURATIONS, SERVICE
-from flarepipe.network.loop import one_thread
-from flarepipe.network.ordered import CLASSES
+from flarepipe.model.families import family_named
+from flarepipe.model.families.gcn_lstm import SERVICE
+from flarepipe.model.family import Probabilities, Run
+from flarepipe.periods import DAY_AHEAD, REGION_PERIODS
 from flarepipe.times import as_utc
-from flarepipe.training.fitting import RegionFitter
-from flarepipe.verification.report import interval
+from flarepipe.training.region_part import design_for
 
-FOLDS, EPOCHS = 4, 3
+FOLDS = 4
+TARGETS = [(DAY_AHEAD, "c"), *((period, "m") for period in REGION_PERIODS)]
 
 
-def changed(*, encoder=None, **network):
+def service(*, encoder=None, epochs=3, **network):
     encoder = replace(SERVICE.network.encoder, **encoder or {})
-    return replace(SERVICE, network=replace(SERVICE.network, encoder=encoder, **network))
+    options = replace(SERVICE, network=replace(SERVICE.network, encoder=encoder, **network))
+    return "service", asdict(options), epochs
 
 
-PAPER = CONFIGURATIONS["paper"]
-ALONE = {"linear_path": False, "flare_history": False, "members": 1}
-#: Each variant's configuration and epochs. A network without the linear path needs more of them.
+#: Each variant's family, options and epochs. A network without the linear path needs more of them.
 VARIANTS = {
-    "In service": (SERVICE, EPOCHS),
-    "Without the graph branch": (changed(encoder={"graph_embedding": 0}), EPOCHS),
-    "With signed edges": (changed(encoder={"signed_edges": True}), EPOCHS),
-    "One network instead of three": (changed(members=1), EPOCHS),
-    "Without any network": (changed(members=0), EPOCHS),
-    "Without calibration": (replace(SERVICE, calibrated=False), EPOCHS),
-    "Without flare history": (changed(flare_history=False), EPOCHS),
-    "The small network alone": (changed(**ALONE), 8),
-    "The small network alone, without the graph branch": (
-        changed(encoder={"graph_embedding": 0}, **ALONE),
-        8,
-    ),
-    "The paper's network alone": (PAPER, 3),
+    "In service": service(),
+    "Without the graph branch": service(encoder={"graph_embedding": 0}),
+    "Without the network": service(members=0),
+    "Without flare history": service(flare_history=False),
+    "The small network alone": service(linear_path=False, flare_history=False, epochs=8),
+    "The paper's network alone": ("paper", None, 3),
+    "Logistic regression with flare history": ("logistic_history", None, None),
+    "Logistic regression": ("logistic", None, None),
 }
 
 
-def cross_validate(examples, configuration, epochs, folds):
-    """Out-of-fold probabilities of the model, and of the baselines fitted beside it."""
-    fitter = RegionFitter(
-        replace(examples, windows=examples.windows.copy()), configuration, torch.device("cpu")
-    )
-    found = np.empty((3, len(folds), 2, 3))
+def cross_validate(examples, family, options, epochs, folds):
+    cases, sample = examples.labelled, examples.earlier.last_values()
+    design = design_for(examples.sheet.spec, cases.features.columns, sample, family, options)
+    found = np.empty(cases.targets.shape)
     for fold in range(FOLDS):
-        rows = examples.labelled[folds == fold]
-        predictor, _ = fitter.fit(examples.labelled[folds != fold], epochs=epochs)
-        last_hour = torch.from_numpy(fitter.last_hour[rows])
-        found[:, folds == fold] = torch.stack(
-            [
-                fitter.probabilities(predictor.network, rows),
-                predictor.logistic_history(torch.cat([last_hour, fitter.history[rows]], 1)),
-                predictor.logistic(last_hour),
-            ]
-        )
-    found[1] = np.where(np.isnan(found[1]), found[2], found[1])  # as in a backtest
-    return found
+        model = family_named(family)(design)
+        model.fit(cases.take(np.flatnonzero(folds != fold)), Run(epochs=epochs))
+        found[folds == fold] = model.predict(cases.take(np.flatnonzero(folds == fold)))
+    return Probabilities(model.periods, found)
 
 
-@one_thread()
 def main():
     arguments = argument_parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         store = import_archive(arguments.archive, arguments.home or scratch)
         sheet = build_dataset(store, DatasetSpec(flux_scale="as-reported"))
         examples = load_examples(store, sheet, as_utc("2012-01-01"))
-    groups = region_groups(examples.rows[examples.labelled])
+    groups = region_groups(examples.labelled.rows)
     folds = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % FOLDS
-    observed, bootstrap = (
-        examples.targets[examples.labelled][..., CLASSES],
-        scores.Bootstrap(groups),
-    )
+    observed = Probabilities(list(REGION_PERIODS), examples.labelled.targets)
+    forecasts = {name: cross_validate(examples, *each, folds) for name, each in VARIANTS.items()}
 
-    forecasts = {}
-    for name, variant in VARIANTS.items():
-        forecasts[name], *baselines = cross_validate(examples, *variant, folds)
-    forecasts["Logistic regression with flare history"], forecasts["Logistic regression"] = (
-        baselines
-    )
+    def skill(name, *target):
+        known = np.isfinite(observed.of(*target))
+        pair = forecasts[name].of(*target)[known], observed.of(*target)[known]
+        return scores.brier_skill(*pair, scores.Bootstrap(groups[known]))
 
-    def skill(name, horizon, column):
-        pair = forecasts[name][:, horizon, column], observed[:, horizon, column]
-        return scores.brier_skill(*pair, bootstrap)
+    def lead(name):
+        return skill(name, DAY_AHEAD, "m") - skill("In service", DAY_AHEAD, "m")
 
     print_markdown(
-        ["Brier skill", "C+ 24 h", "M+ 12 h", "M+ 24 h", "M+ 24 h, less that in service"],
+        ["Brier skill", *(f"{c.upper()}+ {p.name}" for p, c in TARGETS), "Less that in service"],
         [
             [
                 name,
-                *(f"{skill(name, *target)[0]:.3f}" for target in ((1, 0), (0, 1), (1, 1))),
-                interval(vars(scores.estimate(skill(name, 1, 1) - skill("In service", 1, 1))), 3),
+                *(f"{skill(name, *t)[0]:.3f}" for t in TARGETS),
+                scores.estimate(lead(name)).text(3),
             ]
             for name in forecasts
         ],

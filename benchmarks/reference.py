@@ -1,120 +1,152 @@
-"""The reference test: 2012, 2013 and 2014, each forecast by a default model of earlier years."""
+"""The reference test: each year is forecast by a default `train` on the years before it."""
 
 import tempfile
-import time
 from datetime import timedelta
+from pathlib import Path
 
-import numpy as np
 import polars as pl
-import torch
 
 from benchmarks.archive import argument_parser, import_archive
 from benchmarks.measuring import print_markdown
-from flarepipe import load_dataset, scores
+from flarepipe import scores
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
-from flarepipe.flares.catalogue import load_catalogue
-from flarepipe.frames import epoch_seconds
-from flarepipe.inputs.history import region_history
-from flarepipe.model.predictor import Predictor
+from flarepipe.flares.importing import import_flares
 from flarepipe.settings import Settings
-from flarepipe.swpc.importing import read_swpc_files
+from flarepipe.store import Store
+from flarepipe.swpc.importing import import_swpc
 from flarepipe.times import as_utc
 from flarepipe.training.train import train
-from flarepipe.verification import report
 from flarepipe.verification.hindcast import backtest
-from flarepipe.verification.sample import BASELINES, OURS, SWPC
+from flarepipe.verification.sample import OURS, SWPC, WITHOUT_SWPC, Sample
 from flarepipe.verification.swpc import add_swpc
 
-SCALE = "as-reported"
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+DAILY = pl.col("issue_time").dt.hour() == 0
+DISK = pl.col("scope") == "full_disk"
+HAS_WINDOW = pl.col("logistic_p_c").is_not_null()
 
 
-def pooled_hindcasts(store, settings):
-    parts = []
-    for year in 2012, 2013, 2014:
-        start, end = as_utc(f"{year}-01-01"), as_utc(f"{year + 1}-01-01")
-        began = time.perf_counter()
-        card = train(store, settings, until=start, promote=True).card
-        print(f"Trained until {year}: {card.epochs} epochs, {time.perf_counter() - began:.0f} s")
-        parts.append(backtest(store, card, start, end, every=timedelta(hours=1)))
-    return pl.concat(parts), card
-
-
-def skill_on_windows(store, card):
-    """12-hour M+ skill on the dataset's own windows and labels, which have no two-hour gap."""
-    later = (pl.col("obs_end") >= card.train_end) & pl.col("label_12h").is_not_null()
-    data = load_dataset(home=store, where=later)
-    catalogue = load_catalogue(store, SCALE)
-    history = region_history(
-        data.rows, catalogue, "definitive", epoch_seconds(data.rows["obs_end"])
+def add_long_record(store, archive):
+    import_flares(
+        store, sorted([*archive.glob("flares/*.csv"), *archive.glob("long-record/*.csv")])
     )
-    with torch.no_grad():
-        windows = torch.from_numpy(card.scaling.apply(data.values))
-        forecast = Predictor.load(store, card).network(windows, torch.from_numpy(history))
-    observed = data.rows["label_12h"].is_in(["M", "X"]).to_numpy().astype(float)
-    whole = scores.Bootstrap(np.zeros(len(observed)))
-    return scores.brier_skill(forecast[:, 0, 1].numpy(), observed, whole)[0]
+    import_swpc(store, sorted(archive.glob("long-record/bulletins/*")))
+    return store
 
 
-def print_tables(tests):
-    methods = [OURS, *BASELINES, SWPC]
-    rows, margins, others, bins = [], [], [], []
-    for title, entries in tests.items():
-        by_method = {entry["method"]: entry for entry in entries}
-        ours = by_method["flarepipe"]
-        skill = [f"{by_method[m]['bss']['value']:.3f}" if m in by_method else "" for m in methods]
-        counts = f"{ours['events']:,} of {ours['rows']:,}"
-        rival = by_method.get("swpc") or by_method.get("logistic")
-        ratio = f"{ours['bss']['value'] / rival['bss']['value']:.3f}" if rival else ""
-        rows.append([title, counts, report.interval(ours["bss"]), *skill[1:], ratio])
-        behind = (by_method.get(m, {}).get("bss_behind_flarepipe") for m in methods[1:])
-        margins.append([title, *(report.interval(b, 3) if b else "" for b in behind)])
-        others.append([title, *(report.interval(ours[name]) for name in report.METRICS[1:])])
-        bins += [
+def hindcasts(store, scale, years, every):
+    settings, parts = Settings(flux_scale=scale, _env_file=None), []
+    for year in years:
+        start, end = as_utc(f"{year}-01-01"), as_utc(f"{year + 1}-01-01")
+        card = train(store, settings, until=start, promote=True).card
+        assert card.train_end <= start
+        parts.append(backtest(store, card, start, end, every=every))
+    return add_swpc(store, pl.concat(parts))
+
+
+def row(title, rows, letter, rival, beside):
+    """Our skill, the rival's, our paired lead and our ratio, and the skill of one more method."""
+    sample = Sample(rows, letter, required=[rival] * (rival == SWPC))
+    ours, theirs = sample.skill(OURS), sample.skill(rival)
+    return [
+        title,
+        f"{sample.events:,} of {sample.rows.height:,}",
+        scores.estimate(ours).text(),
+        f"{theirs[0]:.3f}",
+        scores.estimate(ours - theirs).text(),
+        f"{ours[0] / theirs[0]:.2f}" if theirs[0] > 0 else "",
+        f"{sample.skill(beside)[0]:.3f}",
+    ]
+
+
+def against_swpc(title, rows, letter="m"):
+    days = (rows.filter(DISK, DAILY, horizon_hours=24 * day) for day in (1, 2, 3))
+    return [
+        row(f"{title}, day {day}", part, letter, SWPC, WITHOUT_SWPC)
+        for day, part in enumerate(days, 1)
+    ]
+
+
+def calibration(title, rows, letter):
+    sample = Sample(rows, letter)
+    mean, rate = sample.forecast(OURS).mean(), sample.observed.mean()
+    bins = sample.reliability(OURS)
+    within = sum(b["low"] <= b["forecast"] <= b["high"] for b in bins)
+    return [title, f"{mean:.3f}", f"{rate:.3f}", f"{mean / rate:.2f}", f"{within} of {len(bins)}"]
+
+
+def print_tables(modern, magnetic, long):
+    year = pl.col("issue_time").dt.year()
+    print_markdown(
+        [
+            "Full disk, 00:00",
+            "Events",
+            "flarepipe",
+            "SWPC",
+            "Lead",
+            "Ratio",
+            "Without its forecast",
+        ],
+        [
+            *against_swpc("M+, 2021–2022, no magnetic data", modern),
+            *against_swpc("M+, 2012–2014, with SHARP", magnetic),
+            *against_swpc("M+, 2001–2014, no magnetic data", long.filter(year < 2020)),
+            *against_swpc("X, 2001–2014, no magnetic data", long.filter(year < 2020), "x"),
+        ],
+    )
+    hourly = [
+        ("Full disk, 2021–2022", modern.filter(DISK), "logistic_history", WITHOUT_SWPC),
+        ("Regions, 2012–2014", magnetic.filter(~DISK, HAS_WINDOW), "logistic", "logistic_history"),
+    ]
+    for title, rows, rival, beside in hourly:
+        print_markdown(
+            ["M+, hourly", "Events", "flarepipe", rival, "Lead", "Ratio", beside],
             [
-                title,
-                f"{b['rows']:,}",
-                f"{b['forecast']:.3f}",
-                f"{b['observed']:.3f} [{b['low']:.3f}, {b['high']:.3f}]",
-                "yes" if b["low"] <= b["forecast"] <= b["high"] else "no",
-            ]
-            for b in ours["reliability"]
-        ]
-    print_markdown(["Brier skill, M+", "Events", *methods, "Over SWPC or logistic"], rows)
-    print_markdown(["Our lead over", *methods[1:]], margins)
-    print_markdown(["flarepipe", *report.METRICS[1:]], others)
-    print_markdown(["Reliability", "Rows", "Forecast", "Observed", "Within"], bins)
+                row(f"{title}, {hours} h", rows.filter(horizon_hours=hours), "m", rival, beside)
+                for hours in (6, 12, 24)
+            ],
+        )
+    modern, magnetic, long = (rows.filter(horizon_hours=24) for rows in (modern, magnetic, long))
+    fallbacks = magnetic.filter(~DISK, ~HAS_WINDOW)
+    print_markdown(
+        [
+            "24 hours",
+            "Mean forecast",
+            "Observed",
+            "Ratio",
+            "Reliability bins within their interval",
+        ],
+        [
+            calibration(
+                "C+, 2008, 2009, 2020", long.filter(DISK, year.is_in([2008, 2009, 2020])), "c"
+            ),
+            calibration("M+, 2001–2002", long.filter(DISK, year <= 2002), "m"),
+            calibration("M+, 2021–2022", modern.filter(DISK, DAILY), "m"),
+            calibration("M+, 2012–2014", magnetic.filter(DISK, DAILY), "m"),
+            calibration("M+, regions", magnetic.filter(~DISK, HAS_WINDOW), "m"),
+            calibration("C+, fallback rows", fallbacks, "c"),
+            calibration("M+, fallback rows", fallbacks, "m"),
+        ],
+    )
+    print(f"Fallback rows, M+, 24 h: {scores.estimate(Sample(fallbacks, 'm').skill(OURS)).text()}")
 
 
 def main():
     arguments = argument_parser(__doc__).parse_args()
-    settings = Settings(flux_scale=SCALE, _env_file=None)
     with tempfile.TemporaryDirectory() as scratch:
-        store = import_archive(arguments.archive, arguments.home or scratch)
-        build_dataset(store, DatasetSpec(flux_scale=SCALE))
-        hourly, last_card = pooled_hindcasts(store, settings)
-        print(f"2014 on the dataset's windows, 12 h: {skill_on_windows(store, last_card):.3f}\n")
-        bulletins = read_swpc_files(list(arguments.archive.glob("swpc-forecasts/day1_*.csv")))
-        hourly = add_swpc(store, hourly, bulletins)
-
-    daily = hourly.filter(pl.col("issue_time").dt.hour() == 0)
-    daily = report.score_forecasts(daily)
-    hourly = report.score_forecasts(hourly.filter(scope="region"))
-
-    def pick(entries, scope, hours):
-        key = scope, hours, "M"
-        return [e for e in entries if (e["scope"], e["horizon_hours"], e["class"]) == key]
-
-    print_tables(
-        {
-            "Full disk, 24 h, issued 00:00": pick(daily, "full_disk_swpc", 24),
-            "Region, 24 h, hourly": pick(hourly, "region", 24),
-            "Region, 12 h, hourly": pick(hourly, "region", 12),
-            "Region, 24 h, issued 00:00": pick(daily, "region", 24),
-            "Region, 12 h, issued 00:00": pick(daily, "region", 12),
-            "Fallback rows, 24 h, hourly": pick(hourly, "region_fallback", 24),
+        home = Path(arguments.home or scratch)
+        plain = add_long_record(Store(str(home / "no-sharp")), arguments.archive)
+        full = add_long_record(import_archive(arguments.archive, home / "all"), arguments.archive)
+        build_dataset(full, DatasetSpec(flux_scale="as-reported"))
+        tests = {
+            "modern": hindcasts(plain, "modern", [2021, 2022], HOUR),
+            "magnetic": hindcasts(full, "as-reported", [2012, 2013, 2014], HOUR),
+            "long": hindcasts(plain, "as-reported", [*range(2001, 2015), 2020], DAY),
         }
-    )
+        for name, rows in tests.items():
+            rows.write_parquet(home / f"{name}.parquet")
+    print_tables(**tests)
 
 
 if __name__ == "__main__":

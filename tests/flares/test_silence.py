@@ -100,7 +100,7 @@ def test_silence_on_a_busy_sun_is_not_covered(
     assert cause in set(catalogue.gaps["cause"]) and np.isnan(had_x_flare(catalogue))
     features, full = sun_history(catalogue, at(NOW - 2 * HOUR))
     # Twelve hours' worth of flares, at one in two hours.
-    assert np.exp(features[0, 0]) - 0.5 == pytest.approx(6, rel=0.15) and not full[0]
+    assert np.exp(features["flares_count_12h"][0]) == pytest.approx(6, rel=0.15) and not full[0]
     report = health(store, replay)
     assert cause in " ".join(report.warnings if ended else report.problems)
 
