@@ -33,8 +33,11 @@ def publish(
     at: Annotated[
         datetime | None, time_option("Show the forecast that stood then. Default: the newest.")
     ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also write every daily page that the archive lacks.")
+    ] = False,
 ) -> None:
-    """Write the page and the files for programs."""
+    """Write the page, the archive of daily pages, and the files for programs."""
     from flarepipe import console, site
 
-    console.say(f"Page: {site.publish(*open_store(), at)}")
+    console.say(f"Page: {site.publish(*open_store(), at, everything=everything)}")

@@ -12,6 +12,7 @@ from flarepipe.console import notice
 from flarepipe.flares import days
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.forecast.archive import last_issue_time
+from flarepipe.forecast.names import issue_times
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import reopen_empty_days
 from flarepipe.sources.outcomes import forget_outcomes_after
@@ -24,9 +25,10 @@ _FINAL_AFTER = timedelta(days=3)
 def set_aside(store: Store, names: Iterable[str]) -> None:
     """Move forecasts out of the archive, so that the real ones for their times can be issued."""
     folder = store.state("clock", "forecasts")
-    for name in names:
-        stamp = name.partition("_")[0]
-        store.site.delete(f"{stamp}.html")
+    for name, time in issue_times(names).items():
+        from flarepipe.site import withdraw  # slow to import, and few runs come here
+
+        withdraw(store, time)
         for model_id in store.shadows.folders():
             store.shadow(model_id).forecasts.delete(name)
         with store.lock("forecasts"):
@@ -94,7 +96,7 @@ def _cap_fetch_times(folder: Folder, now: datetime) -> None:
 
 def _verify_and_publish(store: Store, settings: Settings, since: datetime) -> None:
     # Both are slow to import, and few runs come here.
-    from flarepipe.site import publish
+    from flarepipe.site import LATEST_FILES, publish
     from flarepipe.verification import verify
 
     with store.lock("verification"):
@@ -104,7 +106,7 @@ def _verify_and_publish(store: Store, settings: Settings, since: datetime) -> No
     verify(store, settings)
     if last_issue_time(store) is None:
         with store.lock("site"):
-            for name in "index.html", "latest.parquet", "latest.json", "scoreboard.json":
+            for name in LATEST_FILES:
                 store.site.delete(name)
     elif store.site.files():
         publish(store, settings)

@@ -4,19 +4,20 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
 from flarepipe import times
 from flarepipe.parameters import GROUPS
-from flarepipe.site.regions import Region
+from flarepipe.site import wording
+from flarepipe.site.regions import Region, Row
 
 #: The probabilities of an M flare at which a region takes the next darker colour.
 RISK_EDGES = (0.05, 0.15, 0.35, 0.6)
 DISK_RADIUS = 150
 NETWORK_RADIUS = 78
-_CHARACTER_WIDTH, _LINE_HEIGHT = 8.4, 13
+_CHARACTER_WIDTH, _LINE_HEIGHT = 9.2, 15
 
 Box = tuple[float, float, float, float]
 
@@ -94,11 +95,46 @@ class TimeAxis:
         return round(100 * (time - self.start) / (self.end - self.start), 2)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """A few midnights, clear of both ends."""
-        days, last = (self.end - self.start).days, times.floor_day(self.end)
-        midnights = (last - timedelta(days=n) for n in range(days + 1))
-        inside = [day for day in midnights if 6 <= self(day) <= 94]
-        return [(self(day), f"{day.day} {day:%b}") for day in inside[:: days // 4 + 1]]
+        """At most four, clear of both ends, so that their labels fit on a phone."""
+        days = (self.end - self.start).days
+        step = timedelta(hours=8) if days < 2 else timedelta(days=days // 3 + 1)
+        origin = times.floor_day(self.end - (self.end - self.start) / 10)
+        marks = (origin + n * step for n in range(-4, 4))
+        return [
+            (self(mark), f"{mark:%H:%M}" if mark.hour else wording.day(mark))
+            for mark in marks
+            if 7 <= self(mark) <= 93
+        ]
+
+
+def flux_path(axis: TimeAxis, steps: list[tuple[datetime, float]], step: timedelta) -> str:
+    """An SVG path in a 100 × 100 box. It breaks where a step was not measured."""
+    path, last = [], None
+    for time, flux in steps:
+        point = f"{max(axis(time), 0):g},{100 - 100 * flux_height(flux):.1f}"
+        # The line of no length draws a lone measurement as a dot.
+        path.append(f" {point}" if last and time - last <= step else f"M{point}h0L{point}")
+        last = time
+    return "".join(path)
+
+
+def standing_path(axis: TimeAxis, issues: list[Row], column: str) -> str:
+    """An SVG path in a 100 × 100 box: each issue's probability until the next, or its own end."""
+    path, reached = [], None
+    for row, following in pairwise([*issues, {"issue_time": axis.end}]):
+        start = max(row["issue_time"], axis.start)
+        end = min(following["issue_time"], row["valid_end"])
+        if row[column] is not None and start < end:
+            move = "L" if start == reached else "M"
+            path.append(f"{move}{axis(start):g},{100 - 100 * row[column]:.1f}H{axis(end):g}")
+            reached = end
+    return "".join(path)
+
+
+def thinned(rows: list[Row]) -> list[Row]:
+    """Of issues in order, each day's first and the very last."""
+    firsts = {row["issue_time"].date(): row for row in reversed(rows)}
+    return [row for row in rows if row is rows[-1] or row is firsts[row["issue_time"].date()]]
 
 
 def sparkline(series: list[float]) -> str:
@@ -107,15 +143,20 @@ def sparkline(series: list[float]) -> str:
     span = max(np.ptp(values), 0.1 * abs(values.mean())) or 1
     heights = 15 - 26 * (values - (values.max() + values.min()) / 2) / span
     across = np.linspace(0, 100, len(values))
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, heights, strict=True))
+    return " ".join(f"{x:.3g},{y:.3g}" for x, y in zip(across, heights, strict=True))
 
 
 def flux_height(flux: float) -> float:
-    """From 0 a little under C1 to 1 at X10, on a logarithmic scale."""
-    return min((math.log10(flux) + 6.3) / 3.3, 1)
+    """From 0 at A1 to 1 at X10, on a logarithmic scale."""
+    return min(max((math.log10(flux) + 8) / 5, 0), 1)
 
 
-def network_layout(names: list[str]) -> dict[str, tuple[float, float, int]]:
+def stem_height(flux: float) -> float:
+    """The same from a little under C1, for a chart of flares alone."""
+    return max((flux_height(flux) - 0.34) / 0.66, 0)
+
+
+def network_layout(names: list[str]) -> dict[str, tuple[int, int, int]]:
     """Each node's x, y and angle on a circle, with groups together."""
     grouped = [name for members in GROUPS.values() for name in members if name in names]
     order = list(dict.fromkeys([*grouped, *names]))
@@ -123,5 +164,10 @@ def network_layout(names: list[str]) -> dict[str, tuple[float, float, int]]:
     for index, name in enumerate(order):
         angle = 360 * (index + 0.5) / len(order) - 90
         x, y = (NETWORK_RADIUS * turn(math.radians(angle)) for turn in (math.cos, math.sin))
-        nodes[name] = round(x, 1), round(y, 1), round(angle)
+        nodes[name] = round(x), round(y), round(angle)
     return nodes
+
+
+def partners(names: list[str], edges: list[tuple[str, str, float]]) -> dict[str, list[str]]:
+    """For each parameter, those joined to it."""
+    return {name: [b if a == name else a for a, b, _ in edges if name in (a, b)] for name in names}

@@ -1,6 +1,8 @@
 """The page's words for flags, parameters and quantities."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from flarepipe.flares.classes import LETTER_FLUX
 
@@ -16,6 +18,8 @@ _FLAGS = {
     "above": "above the training range",
     "below": "below the training range",
 }
+_HALE = {"A": "alpha", "B": "beta", "G": "gamma", "D": "delta"}
+_GREEK = str.maketrans("ABGD", "αβγδ")
 
 
 def cautions(flags: list[str]) -> list[str]:
@@ -29,8 +33,44 @@ def cautions(flags: list[str]) -> list[str]:
 
 def goes_class(flux: float) -> str:
     """Rounded down, so that a flare just short of M1.0 does not read C10.0."""
-    letter = [letter for letter, floor in LETTER_FLUX.items() if flux >= floor][-1]
+    letter = ["A", *(letter for letter, floor in LETTER_FLUX.items() if flux >= floor)][-1]
     return f"{letter}{int(round(flux / LETTER_FLUX[letter] * 10, 6)) / 10:.1f}"
+
+
+def flare_name(flux: float, reported: str) -> str:
+    """The class that a flare is known by, with ours beside it where the flux scales differ."""
+    reported_flux = LETTER_FLUX[reported[0]] * float(reported[1:] or 1)
+    same = abs(flux / reported_flux - 1) < 0.1
+    return reported if same else f"{reported} ({goes_class(flux)} on today’s scale)"
+
+
+def counts(flares: Sequence[int | None]) -> str:
+    """From the numbers of C, M and X flares: ``1 X, 4 C``."""
+    if None in flares:
+        return "?"
+    named = [f"{count} {letter}" for count, letter in zip(flares, "CMX", strict=True) if count]
+    return ", ".join(reversed(named)) or "none"
+
+
+def classes(entry: dict[str, Any], *, spelled: bool = False) -> str:
+    """The McIntosh and Hale class in a row of SWPC's region list: ``Ekc βγδ``."""
+    hale = entry["hale"] or ""
+    hale = "-".join(_HALE[letter] for letter in hale) if spelled else hale.translate(_GREEK)
+    return f"{entry['mcintosh'] or ''} {hale}".strip()
+
+
+def period(row: dict[str, Any]) -> str:
+    """``6 hours`` from the issue time, or ``Day 2``."""
+    hours = row["horizon_hours"]
+    return f"{hours} hours" if row["valid_start"] == row["issue_time"] else f"Day {hours // 24}"
+
+
+def listing(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def quantity(value: float) -> str:
+    return format(value, ".0f" if 100 <= abs(value) < 1e5 else ".3g").replace("e+", "e")
 
 
 def change(now: float | None, before: float | None) -> str:
@@ -47,18 +87,24 @@ def factor(value: float) -> str:
     return f"{'×' if value > 0.95 else '÷'}{size:.{0 if size >= 10 else 1}f}"
 
 
-def score(value: float | None) -> str:
-    return "?" if value is None else f"{value:z.2f}".replace("-", "−")
+def score(value: float | None, *, signed: bool = False) -> str:
+    return "?" if value is None else f"{value:{'+' * signed}z.2f}".replace("-", "−")
 
 
 def utc(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
+def day(time: datetime) -> str:
+    return f"{time.day} {time:%b}"
+
+
 def day_and_time(time: datetime) -> str:
-    return f"{time.day} {time:%b %H:%M}"
+    return f"{day(time)} {time:%H:%M}"
 
 
 def duration(span: timedelta) -> str:
     hours = span / timedelta(hours=1)
+    if hours >= 72:
+        return f"{hours / 24:,.0f} days"
     return f"{round(hours, 1):g} h" if hours < 10 else f"{hours:.0f} h"

@@ -72,7 +72,12 @@ KINDS = (
     Kind("explanations", r"[\w-]+\.json\.gz", f"{_RESTORE}, or its page lacks the details.", True),
     Kind("verification", _MONTHLY, "`flarepipe verify` rebuilds it.", True),
     Kind("verification/updates", _MONTHLY, "`flarepipe verify` rebuilds it.", True),
-    Kind("site", r"latest\.(json|parquet)|scoreboard\.json|\w+\.html", "Run `flarepipe publish`."),
+    Kind(
+        "site",
+        r"latest\.(json|parquet|csv|txt)|scoreboard\.json|index\.html",
+        "Run `flarepipe publish`.",
+    ),
+    Kind("site", r"[\w-]+\.html|archive\.parquet", "Run `flarepipe publish --all`.", True),
     Kind(
         f"datasets/{NAME}",
         rf"{_MONTHLY}|{PART}|datasheet\.(json|md)",

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,13 +23,15 @@ VISIONS = {
 }
 
 
+@pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize("vision", VISIONS)
 @pytest.mark.parametrize(
     "scale", [[f"risk-{n}" for n in range(5)], ["outcome-none", "outcome-M", "outcome-X"]]
 )
-def test_each_step_of_a_colour_scale_is_darker_to_every_reader(scale, vision):
-    style = (files("flarepipe.site") / "templates" / "style.css").read_text("utf-8")
-    colours = [re.search(rf"\.{name} {{ --fill: #(\w+)", style)[1] for name in scale]
+def test_each_step_of_a_colour_scale_stands_out_more_to_every_reader(scale, vision, theme):
+    style = (files("flarepipe.site") / "templates" / "colours.css").read_text("utf-8")
+    colours = [re.findall(rf"--{name}: #(\w+)", style)[theme == "dark"] for name in scale]
+    colours = colours[::-1] if theme == "dark" else colours
     linear = (np.array([list(bytes.fromhex(colour)) for colour in colours]) / 255) ** 2.2
     luminance = (linear @ np.transpose(VISIONS[vision])).clip(0, 1) @ [0.2126, 0.7152, 0.0722]
     contrast = (luminance[:-1] + 0.05) / (luminance[1:] + 0.05)
@@ -50,9 +53,34 @@ def test_classes_are_named_from_fluxes(flux, name):
     assert wording.goes_class(flux) == name
 
 
+def test_lines_break_where_nothing_was_measured_or_issued():
+    hour = timedelta(hours=1)
+    axis = charts.TimeAxis(T0, T0 + 100 * hour)
+    flux = [(T0 + n * hour, 1e-5) for n in (0, 1, 3)]
+    assert charts.flux_path(axis, flux, hour) == "M0,40.0h0L0,40.0 1,40.0M3,40.0h0L3,40.0"
+    issues = [
+        {"issue_time": T0 + n * hour, "valid_end": T0 + (n + 24) * hour, "p_m": p}
+        for n, p in [(-2, 0.1), (5, 0.2), (40, None), (90, 0.5)]
+    ]
+    assert charts.standing_path(axis, issues, "p_m") == "M0,90.0H5L5,80.0H29M90,50.0H100"
+
+
+def test_a_flare_is_named_as_it_was_reported():
+    assert wording.flare_name(9.3e-4 / 0.7, "X9.3") == "X9.3 (X13.2 on today’s scale)"
+    assert [wording.flare_name(1e-3, "X10"), wording.flare_name(1e-6, "C")] == ["X10", "C"]
+
+
 def test_every_status_has_words():
     assert reasons(Status.OK) == ""
     assert all(" " in reasons(status) for status in Status if status != Status.OK)
+
+
+def test_a_region_without_a_position_says_why_it_is_not_drawn(store, settings):
+    records = patch(1, -40, 0, size=30, latitude=None, longitude=None)
+    write_records(store, "nrt", records)
+    issue_forecast(store, settings, T0)
+    page = Path(publish(store, settings)).read_text("utf-8")
+    assert "Not drawn, as the magnetic records hold no position: <a" in page
 
 
 def test_only_small_patches_without_a_forecast_are_folded_away(store, settings):

@@ -2,21 +2,35 @@
 
 import json
 import shutil
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from flarepipe.forecast.archive import read_forecasts
+from flarepipe import times
+from flarepipe.forecast.archive import latest_forecast, read_explanation, read_forecasts
+from flarepipe.sharp.records import newest_time
 from flarepipe.site import publish
+from flarepipe.store import Store
+from flarepipe.swpc.bulletins import read_bulletins
+from flarepipe.swpc.latest import read_latest_flare
 from flarepipe.swpc.regions import read_swpc_regions
-from flarepipe.verification import verify
 from tests.issuing import fetch_and_issue
+from tests.processes import flarepipe
 
-HOSTILE = "</p><script>window.hacked=1</script><img src=x onerror=window.hacked=1>{{ 7*7 }}"
+HOSTILE = "</nav></p><script>window.hacked=1</script><img src=x onerror=window.hacked=1>{{ 7*7 }}"
+PHONE, DESK, DAY = 320, 1280, timedelta(days=1)
+#: The labels of charts that lie on another label, or outside the page.
+COLLISIONS = """() => [...document.querySelectorAll(".plot > svg, .disk svg")].flatMap(chart => {
+  const labels = [...chart.querySelectorAll("text")].map(t => [t, t.getBoundingClientRect()]);
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+  return labels.filter(([text, box]) => box.left < 0 || box.right > innerWidth
+    || labels.some(([other, its]) => other != text && meet(box, its))).map(([t]) => t.textContent);
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -30,25 +44,35 @@ def browser():
 
 
 @pytest.fixture
-def open_page(browser, settings, now):
-    """Publishes a store and opens its page. Any console message or further request fails."""
-    context, faults = browser.new_context(), []
+def show(browser):
+    """Opens a store's page at a time. Any console message or request for more fails the test."""
+    contexts, faults = [], []
 
-    def open_it(store, *, later=timedelta(0), width=1200):
-        verify(store, settings)
-        address = Path(publish(store, settings)).as_uri()
-        page = context.new_page()
+    def open_it(store, time, *, width=DESK, scripts=True):
+        size = {"width": width, "height": 800}
+        contexts.append(browser.new_context(viewport=size, java_script_enabled=scripts))
+        page = contexts[-1].new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url == address or faults.append(request.url))
-        page.set_viewport_size({"width": width, "height": 800})
-        page.clock.install(time=now + later)
-        page.goto(address)
+        page.on("request", lambda asked: asked.is_navigation_request() or faults.append(asked.url))
+        if scripts:
+            page.clock.install(time=time)
+        page.goto(Path(store.site.location("index.html")).as_uri())
         return page
 
     yield open_it
-    context.close()
+    for context in contexts:
+        context.close()
     assert not faults
+
+
+def assert_readable(page, width, theme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=theme)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate(COLLISIONS) == []
+    found = Axe().run(page)
+    assert not found.violations_count, found.generate_report()
 
 
 def assert_shows(text, probability):
@@ -69,126 +93,181 @@ def name(row):
     return ", ".join(map(str, row["noaa_ars"])) or f"HARP {row['harpnum']}"
 
 
-def test_the_page_has_the_numbers_of_the_parquet_file(issued, open_page, now):
-    page = open_page(issued)
-    latest = pl.read_parquet(issued.site.location("latest.parquet"))
-    assert page.locator("[data-p]").count() == 3 * latest.height > 30
+def details_of(page, row):
+    return page.get_attribute(f'tr[data-region="{name(row)}"] a', "href")
+
+
+@pytest.mark.parametrize("scene", ["busy", "blank", "outage"])
+def test_it_is_accessible_and_fits_a_phone_and_a_desk(scenes, show, scene):
+    page = show(*scenes[scene])
+    assert_readable(page, PHONE, "dark")
+    assert_readable(page, DESK, "light")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["busy", "blank", "outage", "demo"])
+def test_so_it_is_with_all_unfolded_and_in_the_archive(scenes, show, scene, monkeypatch):
+    if scene == "demo":
+        monkeypatch.delenv("PREFECT_API_URL")
+        result = flarepipe("demo", "--start", "2024-01-01", "--end", "2024-01-15")
+        assert result.returncode == 0, result.stderr
+        page = show(Store(str(next(Path("flarepipe-demo").iterdir()))), times.now())
+        assert page.locator(".banner.synthetic").is_visible()
+    else:
+        page = show(*scenes[scene])
+    page.eval_on_selector_all("details", "all => all.forEach(details => details.open = true)")
+    for _ in "the forecast", "the archive":
+        assert_readable(page, PHONE, "light")
+        assert_readable(page, DESK, "dark")
+        page.click('nav a[href="archive.html"]')
+
+
+def test_the_page_has_the_numbers_of_the_parquet_file(scenes, show):
+    store, now = scenes["daily"]
+    page, latest = show(store, now), store.site.read_frame("latest.parquet")
+    assert page.inner_text("#kind") == "Daily forecast"
+    assert latest.height > 10
     for row in latest.to_dicts():
-        place = "#full-disk" if row["scope"] == "full_disk" else f'tr[data-region="{name(row)}"]'
-        shown = cells(page, place)
+        shown = cells(page, "#full-disk" if row["scope"] == "full_disk" else details_of(page, row))
         for letter in "cmx":
             assert_shows(shown[f"{row['horizon_hours']}{letter}"], row[f"p_{letter}"])
 
-    disk = read_forecasts(issued).filter(scope="full_disk", horizon_hours=24)
+    disk = read_forecasts(store).filter(scope="full_disk", horizon_hours=24)
     before, today = (round(100 * p) for p in disk["p_m"].tail(2))
     arrow = "▲" if today > before else "▼"
     assert page.inner_text('[data-p="24m"] + .change') == f"{arrow} {abs(today - before)}"
+    assert f"from {before}% to {today}% since the issue of 29 Jan" in page.inner_text("#change")
+    if change := read_explanation(store, latest).change:
+        assert change.text("m") in page.inner_text("#change")
 
     regions = latest.filter(scope="region", horizon_hours=24).drop_nulls("p_m")
     first = regions.sort("p_m").row(-1, named=True)
     assert page.inner_text("#source").startswith(name(first))
-    top = page.locator("tr[data-region]").first
-    assert top.get_attribute("data-region") == name(first)
-    swpc = read_swpc_regions(issued, now - timedelta(days=1), now)
-    official = swpc.filter(noaa_ar=first["noaa_ars"][0]).row(0, named=True)
-    expected = " / ".join(f"{official[f'p_{letter}']:.0%}" for letter in "cmx")
-    assert expected in top.locator(".swpc").inner_text()
-
+    assert page.get_attribute("tr[data-region]", "data-region") == name(first)
     for row in regions.to_dicts():
+        assert_shows(cells(page, f'tr[data-region="{name(row)}"]')["24m"], row["p_m"])
         spot = page.locator(f'circle[data-region="{name(row)}"]')
         assert (float(spot.get_attribute("cx")) < 0) == (row["longitude"] < 0)  # east is left
         assert (float(spot.get_attribute("cy")) < 0) == (row["latitude"] > 0)
     fallbacks = latest.filter(pl.col("status") != "ok", scope="region", horizon_hours=24)
     assert page.locator("tr.fallback .tag").count() == fallbacks.height > 0
-
-    leader = page.locator("#leading article").first
-    for figure in ".parameter", ".flares .stem", ".history .point", ".driver", ".network .edge":
-        assert leader.locator(figure).count() > 1
-    assert "Live: too few to tell (2 scored)" in page.inner_text("#skill")
-    assert "official forecast" in page.inner_text("footer")
+    assert "too few to tell against SWPC (2 scored)" in page.inner_text("#skill")
     assert page.title().startswith("SYNTHETIC")
-    assert page.locator(".banner.synthetic").is_visible()
 
 
-def test_good_hindcasts_are_shown_but_are_not_the_live_record(issued, open_page, now):
-    day = pl.int_range(pl.len())
-    start = pl.lit(now) - pl.duration(days=150 - day)
-    disk = read_forecasts(issued).filter(scope="full_disk", horizon_hours=24)
-    rows = pl.concat([disk.head(1)] * 90).with_columns(
-        issue_time=start,
-        valid_start=start,
-        valid_end=start + timedelta(days=1),
-        mode=pl.lit("hindcast"),
-        p_m=0.1 + 0.8 * (day % 2),
-        observed_m=day % 2,
-        climatology_p_m=0.5,
-        persistence_p_m=1 - day % 2,
-    )
-    for (month,), part in rows.group_by(pl.col("issue_time").dt.strftime("%Y-%m")):
-        issued.verification.write_frame(f"{month}.parquet", part)
-    page = open_page(issued, width=360)
-    assert "Live: too few to tell" in page.inner_text("#skill")
-    assert "Hindcasts: Brier skill 0.96" in page.inner_text("#skill")
-    scored = page.locator("#record-hindcast tr", has_text="24 h M+").locator("td")
-    assert [text.split()[0] for text in scored.all_inner_texts()] == ["45", "0.96", "0.00", "−3.00"]
-    assert page.locator("#record-hindcast .reliability rect").count() == 2
-    assert page.locator("#record-daily table").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_swpcs_figures_stand_beside_ours_only_for_the_same_period(scenes, show):
+    store, now = scenes["daily"]
+    page, latest = show(store, now), latest_forecast(store)
+    bulletin = read_bulletins(store, now - DAY, now).row(0, named=True)
+    days = [h // 24 for h in latest.filter(scope="full_disk")["horizon_hours"] if h >= 24]
+    shown = page.locator('[data-swpc$="m"]').all_inner_texts()
+    assert shown == [f"SWPC {bulletin[f'p_m_day{day}']:.0%}" for day in days]
+
+    top = page.locator("tr[data-region]").first
+    listed = read_swpc_regions(store, now - DAY, now)
+    official = listed.filter(noaa_ar=int(top.get_attribute("data-region"))).row(0, named=True)
+    expected = " / ".join(f"{official[f'p_{letter}']:.0%}" for letter in "cmx")
+    assert top.locator(".swpc").inner_text() == expected
+    assert top.locator(".classes").inner_text().startswith(f"{official['mcintosh']} β")
+    assert f"{official['c_flares']} C" in top.locator(".counts").inner_text()
+    assert "30 Jan, which is the same period" in page.inner_text("#regions")
+
+    page = show(*scenes["busy"])
+    assert page.inner_text("#kind") == "Update"
+    assert page.locator("[data-swpc]").count() == 0
+    assert "not the periods above" in page.inner_text("#swpc-days")
+    assert page.locator("#swpc-days th[scope=row]").count() == 3
+    assert "not the period of our 24 hours" in page.inner_text("#regions")
 
 
-def test_a_page_left_open_on_a_phone_says_when_it_has_expired(issued, open_page):
-    page = open_page(issued, later=timedelta(hours=11), width=360)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_a_flare_in_progress_is_announced_above_the_forecast_that_lacks_it(scenes, show):
+    store, now = scenes["busy"]
+    page, flare = show(store, now), read_latest_flare(store)
+    text = page.inner_text("#latest-flare.alarm")
+    assert text.startswith("Flare in progress") and "too late for this forecast" in text
+    assert f"peaked at {flare.goes_class} at {flare.peak:%H:%M}" in text
+    assert f"strongest {flare.goes_class} at" in page.inner_text("#last-day")
+    flux, ours = (page.locator(f"path.{name}").bounding_box() for name in ("flux", "chance-m"))
+    assert flux["width"] > DESK / 2
+    assert ours["x"] + ours["width"] > flux["x"] + flux["width"]
+
+
+def test_without_scripts_a_click_opens_a_region_and_a_key_opens_its_values(scenes, show):
+    store, now = scenes["daily"]
+    page = show(store, now, scripts=False)
+    rows = latest_forecast(store).filter(scope="region", horizon_hours=24, status="ok")
+    rows = rows.filter(pl.col("noaa_ars").list.len() > 0).sort("p_m").to_dicts()
+    assert len(rows) > 3
+    links = f'circle[data-region="{name(rows[0])}"]', f'tr[data-region="{name(rows[1])}"] a'
+    for row, link in zip(rows, links, strict=False):
+        details = page.locator(details_of(page, row))
+        assert not details.is_visible()
+        page.locator(link).first.click()
+        assert details.locator(".driver").first.is_visible()
+        assert "rose and fell together" in details.inner_text()
+    values = details.locator(".history .values")
+    values.locator("summary").press("Enter")
+    assert_shows(values.locator("td").first.inner_text(), row["p_m"])
+
+
+def test_warnings_and_keys_survive_a_printer_that_drops_backgrounds(scenes, show):
+    page = show(*scenes["outage"])
+    page.emulate_media(media="print", color_scheme="dark")
+
+    def style(selector, name):
+        return page.eval_on_selector(selector, f"element => getComputedStyle(element).{name}")
+
+    for warning in ".banner.synthetic", "#fallback", ".tag":
+        assert style(warning, "color") == style(warning, "borderTopColor") == "rgb(0, 0, 0)"
+    assert style(".disk .swatch", "printColorAdjust") == "exact"
+    assert style("body", "backgroundColor") == "rgb(255, 255, 255)"
+
+
+def test_a_page_left_open_says_when_it_has_expired(scenes, show):
+    store, now = scenes["daily"]
+    page = show(store, now + timedelta(hours=5), width=PHONE)
     assert page.locator(".ended:visible").count() == 0
-    page.clock.fast_forward("02:00:00")
-    assert page.locator(".ended:visible").count() == 1
+    page.clock.fast_forward("08:00:00")
+    assert page.locator("tr", has_text="12 hours").locator(".ended").is_visible()
     assert not page.locator("#expired").is_visible()
     page.clock.fast_forward("12:00:00")
     assert page.locator("#expired").is_visible()
     assert "(25 h ago)" in page.inner_text("header")
 
 
-def test_hostile_text_in_a_reply_stays_text(store, replay, open_page, monkeypatch):
-    honest = replay.answer
-
-    def answer(path, query):
-        return (
-            json.dumps({"status": 1, "error": HOSTILE}) if "jsoc" in path else honest(path, query)
-        )
-
-    monkeypatch.setattr(replay, "answer", answer)
-    fetch_and_issue(store, replay)
-    page = open_page(store)
-    assert HOSTILE in page.text_content("#freshness")
-    assert page.evaluate("window.hacked") is None
-    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
-    assert "No recent magnetic data" in page.inner_text("#freshness")
-    assert page.inner_text("#fallback").startswith("Fallback forecast: no magnetic data")
-    assert "synthetic" not in page.inner_text("body").lower()
+def test_an_outage_says_what_the_figures_rest_on_and_since_when(scenes, show):
+    store, now = scenes["outage"]
+    page = show(store, now)
+    text = page.inner_text("#fallback")
+    assert f"from JSOC since {newest_time(store, 'nrt'):%Y-%m-%d %H:%M} UTC" in text
+    assert "so these figures rest on the flares that are listed" in text
+    assert "Failing: JSOC" in page.inner_text("#freshness")
 
 
-def test_old_records_are_called_stale(store, replay, open_page):
-    replay.nrt_delay = timedelta(hours=10)
-    fetch_and_issue(store, replay)
-    page = open_page(store)
-    assert page.inner_text("#freshness").startswith("Stale.")
-    assert page.locator(".parameter").count() == 0
-
-
-def test_an_outage_does_not_read_as_a_quiet_sun(store, replay, open_page):
-    replay.down = {"jsoc", "hek", "ncei", "swpc"}
-    fetch_and_issue(store, replay)
-    page = open_page(store)
-    assert set(cells(page, "#full-disk").values()) == {"?"}
-    assert page.inner_text("#headline") == "The chance of flares is unknown."
-    assert "Regions unknown" in page.text_content(".disk")
-
-
-def test_a_sun_without_regions_does_not_read_as_an_outage(store, replay, sun, open_page):
-    faint = sun.flares.with_columns(noaa_ar=None, goes_class=pl.lit("B1.0"))
-    replay.sun = replace(sun, nrt=sun.nrt.clear(), flares=faint)
-    fetch_and_issue(store, replay)
-    page = open_page(store)
+def test_a_sun_without_regions_does_not_read_as_an_outage(scenes, show):
+    page = show(*scenes["blank"])
     assert page.inner_text("#source") == "No numbered regions are on the disk."
     assert "?" not in cells(page, "#full-disk").values()
     assert page.locator(".bad").count() == 0
+    assert "JSOC" not in page.inner_text("main")
+    assert "synthetic" not in page.inner_text("body").lower()
+
+
+def test_with_every_service_down_the_sun_is_not_quiet_and_hostile_text_stays_text(
+    store, replay, settings, show, now, monkeypatch
+):
+    replay.down = {"hek", "ncei", "swpc"}
+    monkeypatch.setattr(replay, "answer", lambda *_: json.dumps({"status": 1, "error": HOSTILE}))
+    fetch_and_issue(store, replay)
+    publish(store, settings)
+    page = show(store, now)
+    assert HOSTILE in page.text_content("#freshness")
+    assert page.evaluate("window.hacked") is None
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    assert set(cells(page, "#full-disk").values()) == {"?"}
+    assert page.inner_text("#headline") == "The chance of flares is unknown."
+    assert "Regions unknown" in page.text_content(".disk")
+    assert "flare lists are incomplete" in page.inner_text("#last-day")
+    assert b"does not mean that the Sun is quiet" in b" ".join(
+        store.site.read("latest.txt", bytes).split()
+    )

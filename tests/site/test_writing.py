@@ -1,4 +1,6 @@
+import csv
 import json
+import shutil
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from typer.testing import CliRunner
 from flarepipe.cli import app
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.forecast.archive import keep_forecast, latest_forecast
+from flarepipe.forecast.table import percent
 from flarepipe.site import publish
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, verify
@@ -20,7 +23,7 @@ from tests.processes import flarepipe
 DAY = timedelta(days=1)
 
 
-def test_the_three_files_hold_the_issued_forecast(issued, settings):
+def test_the_files_for_programs_hold_the_issued_forecast(issued, settings):
     publish(issued, settings)
     forecast = latest_forecast(issued)
     assert_frame_equal(pl.read_parquet(issued.site.location("latest.parquet")), forecast)
@@ -33,6 +36,14 @@ def test_the_three_files_hold_the_issued_forecast(issued, settings):
     for column in "p_c", "p_m", "p_x", "status", "noaa_ars":
         assert [row[column] for row in latest["forecasts"]] == forecast[column].to_list()
 
+    with Path(issued.site.location("latest.csv")).open(newline="") as file:
+        lines = list(csv.DictReader(file))
+    assert list(lines[0]) == forecast.columns
+    for line, row in zip(lines, latest["forecasts"], strict=True):
+        assert (float(line["p_m"]) if line["p_m"] else None) == row["p_m"]
+        assert list(map(int, line["noaa_ars"].split())) == (row["noaa_ars"] or [])
+        assert line["valid_end"] == row["valid_end"]
+
     board = issued.site.read_json("scoreboard.json")["forecast_submission"]
     assert (board["model"]["short_name"], board["mode"]) == ("flarepipe_SYNTHETIC", "synthetic")
     regions = forecast.filter(scope="region")
@@ -40,11 +51,51 @@ def test_the_three_files_hold_the_issued_forecast(issued, settings):
     known = regions.drop_nulls("p_m").to_dicts()
     for entry, row in zip(board["region_forecasts"], known, strict=True):
         ids = [(found["type"], found["number"]) for found in entry["region_ids"]]
-        assert ids == [*(("NOAA", n) for n in row["noaa_ars"]), ("HARP_NRT", row["harpnum"])]
+        assert ids == [*(("NOAA", f"{n}") for n in row["noaa_ars"]), ("HARP", f"{row['harpnum']}")]
         stated = {p["class"]: p["probability"] for p in entry["flare_probabilities"]}
         assert stated == {"C+": row["p_c"], "M+": row["p_m"], "X": row["p_x"]}
     ends = [entry["prediction_window"]["end_time"] for entry in board["full_disk_forecasts"]]
-    assert ends == ["2024-01-30T12:00:00Z", "2024-01-31T00:00:00Z"]
+    assert {"2024-01-30T12:00:00Z", "2024-01-31T00:00:00Z"} <= set(ends)
+    assert "spase_id" in board["model"]
+
+
+def test_the_bulletin_is_plain_text_that_fits_a_mail(scenes):
+    store, _ = scenes["busy"]
+    bulletin = store.site.read("latest.txt", bytes).decode("ascii")
+    assert max(map(len, bulletin.splitlines())) <= 72 and "?" not in bulletin
+    text, rows = " ".join(bulletin.split()), latest_forecast(store).filter(horizon_hours=24)
+    assert text.startswith("SYNTHETIC") and "FORECAST: UPDATE" in text
+    assert f"M flare or stronger is {percent(rows['p_m'][0])}" in text
+    assert "FLARE IN PROGRESS: began" in text and "not the periods above" in text
+    assert all(str(number) in text for number in rows["noaa_ars"].explode().drop_nulls())
+
+
+def test_outside_text_is_no_formula_and_no_line_of_the_bulletin(issued, settings):
+    hostile = "=cmd|' /C calc'!A0\n\x1b[2JFLARE IN PROGRESS"
+    forecast = latest_forecast(issued).with_columns(
+        pl.col("issue_time", "valid_start") + timedelta(seconds=1),
+        status=pl.lit(hostile),
+        flags=pl.lit(["@x", "y"]),
+    )
+    keep_forecast(issued, forecast)
+    publish(issued, settings)
+    table = pl.read_csv(issued.site.location("latest.csv"))
+    assert table.select("status", "flags").row(0) == (f"'{hostile}", "'@x y")
+    assert table["longitude"].min() < 0
+    bulletin = issued.site.read("latest.txt", bytes).decode()
+    assert "\x1b" not in bulletin and "A0 [2JFLARE" in bulletin
+
+
+def test_a_flare_is_news_only_on_the_newest_page_and_only_for_hours(
+    scenes, settings, set_clock, tmp_path
+):
+    source, now = scenes["busy"]
+    store = Store(str(shutil.copytree(source.home, tmp_path / "store")))
+    set_clock(now)
+    assert "Flare in progress" not in Path(publish(store, settings, now - DAY)).read_text("utf-8")
+    assert "Flare in progress" in Path(publish(store, settings)).read_text("utf-8")
+    set_clock(now + DAY / 6)
+    assert "Flare in progress" not in Path(publish(store, settings)).read_text("utf-8")
 
 
 def test_an_earlier_forecast_gets_its_own_page_and_knows_nothing_later(issued, settings, now):
@@ -53,7 +104,7 @@ def test_an_earlier_forecast_gets_its_own_page_and_knows_nothing_later(issued, s
     before = issued.site.files()
     page = Path(publish(issued, settings, now - DAY / 2))
     assert page.name == "20240129T000000Z.html"
-    assert before.items() < issued.site.files().items()
+    assert {name for name, _ in before.items() ^ issued.site.files().items()} == {page.name}
     assert "(1 scored)" in page.read_text("utf-8")
     assert 'class="expired"' in page.read_text("utf-8").partition("<body")[2].partition(">")[0]
     with pytest.raises(NotEnoughDataError, match="the first is of 2024-01-28"):
@@ -62,12 +113,12 @@ def test_an_earlier_forecast_gets_its_own_page_and_knows_nothing_later(issued, s
 
 def test_the_forecast_of_a_model_that_is_gone_is_still_published(issued, settings, now):
     hindcast = latest_forecast(issued).with_columns(
-        pl.col("issue_time") + timedelta(hours=1), model_id=pl.lit("gone"), mode=pl.lit("hindcast")
+        pl.col(pl.Datetime) + timedelta(hours=1), model_id=pl.lit("gone"), mode=pl.lit("hindcast")
     )
     keep_forecast(issued, hindcast)
     page = Path(publish(issued, settings)).read_text("utf-8")
     assert "Hindcast: made afterwards" in page
-    assert "the model has been replaced" in page
+    assert "It is no longer in the store" in page
     assert "What drives" not in page
 
 
