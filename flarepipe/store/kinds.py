@@ -26,8 +26,8 @@ KINDS = (
     Kind(
         "",
         r"store\.json",
-        'Replace its content with {"format": 1}, or in the store of a demo with '
-        '{"format": 1, "synthetic": true}.',
+        'Replace its content with {"format": 2}, or in the store of a demo with '
+        '{"format": 2, "synthetic": true}.',
     ),
     Kind(
         "sharp/(nrt|definitive)",

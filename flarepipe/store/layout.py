@@ -12,7 +12,9 @@ from flarepipe.store.backend import Backend, LocalBackend
 from flarepipe.store.folder import Folder
 from flarepipe.store.kinds import KINDS, NAME
 
-FORMAT_VERSION = 1
+#: Format 2 adds folders, periods and cards that an earlier flarepipe would misread. It reads the
+#: files of format 1 as they are.
+FORMAT_VERSION = 2
 _MARKER = "store.json"
 #: The topics of state, and the locks, that a shadow model has for itself.
 _RESULTS = "forecasts", "verification"
@@ -26,6 +28,7 @@ class Store:
         self._root = Folder(self._backend, "", lambda: None)
         marker = self._root.read_json(_MARKER)
         self.exists = marker is not None
+        self._marked = isinstance(marker, dict) and marker.get("format") == FORMAT_VERSION
         if self.exists:
             self._check_format(marker)
         #: Whether the records are those of the demo's made-up Sun. Fixed at creation.
@@ -93,9 +96,10 @@ class Store:
             yield
 
     def create(self) -> None:
-        if not self.exists:
+        """Mark the store as one of this format, before anything else is written to it."""
+        if not self._marked:
             self._root.write_json(_MARKER, {"format": FORMAT_VERSION, "synthetic": self.synthetic})
-            self.exists = True
+            self.exists = self._marked = True
 
     def _folder(self, *parts: str) -> Folder:
         return Folder(self._backend, "/".join(map(_checked, parts)), self.create)

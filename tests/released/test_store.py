@@ -1,5 +1,6 @@
 """A store that release e4c91b7 wrote from the synthetic Sun opens whole. Never write it anew."""
 
+import json
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -61,5 +62,6 @@ def test_old_and_new_files_are_read_through_one_glob(old, replay, set_clock):
         assert after.schema.items() >= before.schema.items()
         assert after.height > before.height
     assert pl.read_parquet(f"{old.home}/forecasts/*.parquet")["issue_time"].n_unique() == 4
+    assert json.loads(Path(old.home, "store.json").read_text()) == {"format": 2, "synthetic": True}
     health = check_health(old, replay.settings())
     assert not [text for text in health.problems + health.warnings if old.home in text]
