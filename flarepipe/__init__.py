@@ -16,6 +16,9 @@ _EXPORTS = {
     "folds_by_region": "dataset.folds",
     "folds_by_year": "dataset.folds",
     "Family": "model.family",
+    "Run": "model.family",
+    "Cases": "inputs.cases",
+    "LabelledCases": "inputs.cases",
 }
 __all__ = list(_EXPORTS)
 

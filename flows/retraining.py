@@ -14,7 +14,11 @@ from .steps import finished, open_store, pipeline, skipped, step
 
 @pipeline
 def retrain(
-    until: datetime | None = None, promote: bool = False, require_gpu: bool = False
+    until: datetime | None = None,
+    promote: bool = False,
+    require_gpu: bool = False,
+    dataset: str = "default",
+    family: str = "service",
 ) -> State:
     """Train on what was known before until. The gate decides on service, unless promote is set."""
     store, settings = open_store()
@@ -22,7 +26,15 @@ def retrain(
     try:
         result = step(
             "Train",
-            lambda: train(store, settings, until=until, promote=promote, require_gpu=require_gpu),
+            lambda: train(
+                store,
+                settings,
+                until=until,
+                promote=promote,
+                require_gpu=require_gpu,
+                dataset=dataset,
+                family=family,
+            ),
         )
     except NotEnoughDataError as error:
         # Usual on a young store, where the bundled model goes on serving.

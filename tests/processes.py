@@ -32,3 +32,11 @@ def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def offline_pip(target):
+    """The variables with which `pip install` builds a folder into ``target`` and asks no index."""
+    flags = "NO_INDEX", "NO_DEPS", "NO_CACHE_DIR", "DISABLE_PIP_VERSION_CHECK"
+    # pip reads 0 here as --no-build-isolation.
+    variables = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_TARGET": str(target)}
+    return variables | {f"PIP_{flag}": "1" for flag in flags}

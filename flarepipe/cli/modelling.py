@@ -62,7 +62,9 @@ def train(
     family: Annotated[
         str,
         typer.Option(
-            "--family", "--configuration", help="service, paper, logistic or logistic_history."
+            "--family",
+            "--configuration",
+            help="service, paper, logistic, logistic_history, or one that a package offers.",
         ),
     ] = "service",
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
@@ -72,7 +74,7 @@ def train(
 ) -> None:
     """Train and register a model, and let the gate decide on it."""
     from flarepipe import console
-    from flarepipe.model.registry import serving_id
+    from flarepipe.model.registry import serving_id, why_not_live
     from flarepipe.training.train import train as run
 
     store, settings = open_store()
@@ -89,6 +91,7 @@ def train(
     for heading, value in result.card.facts():
         console.say(f"{heading}: {value}")
     say_decision(result.decision)
-    if serving_id(store, settings.flux_scale) != result.card.id:
+    can_serve = not why_not_live(store, result.card)
+    if can_serve and serving_id(store, settings.flux_scale) != result.card.id:
         since = "It has been withdrawn since. " * result.decision.promoted
         console.say(f"{since}`flarepipe models promote {result.card.id}` puts it in service.")

@@ -20,7 +20,8 @@ from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.inputs.numbered import add_numbered_regions
 from flarepipe.inputs.patches import IS_STALE, find_patches
 from flarepipe.inputs.status import Status
-from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series
+from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series, own_parameters
+from flarepipe.sharp.own import stored_parameters
 from flarepipe.store import Store
 
 #: The days of SHARP records that a live forecast may read.
@@ -90,7 +91,7 @@ def gather(
     """Inputs for ascending issue times. Each depends only on what was known by then."""
     catalogue = catalogue or catalogue_for(store, spec, issue_times[0], issue_times[-1])
     issues = pl.DataFrame({"issue_time": issue_times}, {"issue_time": UTC_TIME})
-    usable: Sequence[Series] = ["definitive"] if spec.lorentz_parameters else SERIES
+    usable = _series_with_parameters(store, spec)
     patches = {series: find_patches(store, series, spec, issues) for series in usable}
     rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
     rows, spotless = add_numbered_regions(
@@ -115,6 +116,14 @@ def gather(
     sun, history = sun_features(store, issues["issue_time"], catalogue, spec.flux_scale, delays)
     issues = issues.hstack(history).with_columns(spotless=spotless)
     return Inputs(_add_disk_fallback(issues, rows), sun, rows, features, windows)
+
+
+def _series_with_parameters(store: Store, spec: DatasetSpec) -> Sequence[Series]:
+    """The series that can give all of the parameters or, if none can, both."""
+    if spec.lorentz_parameters:
+        return ["definitive"]
+    own = set(own_parameters(spec.parameters))
+    return [s for s in SERIES if own and own <= set(stored_parameters(store, s))] or SERIES
 
 
 def _drop_incomplete_windows(

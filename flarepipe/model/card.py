@@ -53,6 +53,8 @@ class Design(BaseModel):
     """All that is fixed before a model is fitted, and that gives its weights their meaning."""
 
     family: str
+    #: The name and version of the package that offers it, unless that is flarepipe.
+    family_package: str | None = None
     #: The family's own options.
     configuration: dict[str, Any]
     spec: DatasetSpec
@@ -79,6 +81,8 @@ class Card(Design):
     format: int = 2
     id: str
     created: datetime
+    #: The version of flarepipe that wrote the card.
+    code_version: str = "0.2.0"
     #: Per parameter, the 0.1st and 99.9th percentile of the training windows' last values.
     ranges: dict[str, tuple[float, float]] = {}
     thresholds: dict[str, Thresholds]
@@ -173,6 +177,10 @@ class Card(Design):
         ratios = ", ".join(f"{name} {ratio:.2f}" for name, ratio in self.live_ratios.items())
         return [
             ("Model", f"{self.id} ({self.family} family)"),
+            (
+                "Code",
+                ", ".join(filter(None, [f"flarepipe {self.code_version}", self.family_package])),
+            ),
             ("Regions trained on", f"{regions}, {spans_text(self.regions_trained)}"),
             *(
                 ("Whole Sun trained on", f"{sun.days:,} days, {spans_text(sun.trained)}")

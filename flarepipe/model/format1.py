@@ -19,6 +19,7 @@ def upgrade_card(stored: dict[str, Any]) -> dict[str, Any]:
         | stored
         | {
             "format": 1,
+            "code_version": "0.1.0",
             "family": stored.get("configuration", {}).get("name"),
             "periods": {"region": periods, "full_disk": periods},
             "region_features": history,

@@ -50,6 +50,7 @@ class Predictor:
 
     @classmethod
     def load(cls, store: Store, card: Card, weights: str = registry.WEIGHTS) -> Self:
+        registry.check_family(card)
         arrays = registry.read_weights(store, card, weights, safetensors.numpy.load)
         arrays = format1.upgrade_weights(arrays) if card.format == 1 else arrays
         predictor = cls(card)

@@ -11,8 +11,11 @@ import safetensors.numpy
 from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.model.card import Card
+from flarepipe.model.plugins import find_plugin
 from flarepipe.model.service import Decision, ServiceLog, places, read_copies, write_copies
+from flarepipe.parameters import own_parameters
 from flarepipe.settings import FluxScale
+from flarepipe.sharp.records import absent_from_live_records
 from flarepipe.store import Store
 from flarepipe.store.kinds import NAME
 
@@ -87,12 +90,34 @@ def read_weights(store: Store, card: Card, name: str, parse: Callable[[bytes], T
 
 
 def check_weights(store: Store, card: Card) -> None:
-    """Fail if the weights are missing, or they or the card are damaged. It imports no torch."""
+    """Fail if the weights or the family are missing, or a file is damaged. It imports no torch."""
+    check_family(card)
     folder = store.model(card.id)
     folder.read(CARD, Card.model_validate_json)
     folder.read(WEIGHTS, safetensors.deserialize)
     if fault := why_not_finite(store, card):
         raise StoreError(fault)
+
+
+def check_family(card: Card) -> None:
+    if card.family_package and not find_plugin(card.family):
+        raise InputError(
+            f"Model {card.id} is of the family {card.family!r}, which is not installed here. "
+            f"Install {card.family_package} beside flarepipe, or choose another model: "
+            "`flarepipe models` lists them."
+        )
+
+
+def why_not_live(store: Store, card: Card) -> str | None:
+    """Why live forecasts could not give the model its inputs, if they could not."""
+    if refusal := card.why_not_live():
+        return refusal
+    if not (lacking := absent_from_live_records(store, own_parameters(card.spec.parameters))):
+        return None
+    return (
+        f"Model {card.id} cannot go into service: the live records lack {', '.join(lacking)}. "
+        "JSOC does not give it, so it must keep coming by `flarepipe import sharp --nrt`."
+    )
 
 
 def why_not_finite(store: Store, card: Card) -> str | None:
@@ -183,7 +208,7 @@ def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
 def ready_to_serve(store: Store, model_id: str, flux_scale: FluxScale) -> None:
     """Fail unless the model can issue live forecasts, and see that the store has it."""
     card = check_scale(read_card(store, model_id), flux_scale)
-    if refusal := card.why_not_live() or why_not_finite(store, card):
+    if refusal := why_not_live(store, card) or why_not_finite(store, card):
         raise InputError(refusal)
     keep_in_store(store, card)
     check_weights(store, card)

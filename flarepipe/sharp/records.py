@@ -1,7 +1,7 @@
 """SHARP records in the store: a Parquet file per series and UTC month."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -75,6 +75,15 @@ def read_records(
     for name in own:
         records = records.join(read_values(store, series, name, start, end), KEY, "left")
     return records.sort(KEY)
+
+
+def absent_from_live_records(store: Store, names: list[str]) -> list[str]:
+    """The columns that most of the newest day's near-real-time records have no value in."""
+    if not names or (newest := newest_time(store, "nrt")) is None:
+        return names
+    day = timedelta(days=1)
+    records = read_records(store, "nrt", newest - day, newest + day, columns=names)
+    return [name for name in names if 2 * records[name].count() < records.height]
 
 
 def write_records(

@@ -37,7 +37,7 @@ def judge(store: Store, card: Card) -> Decision:
     serving = registry.serving_card(store, card.spec.flux_scale)
     alike = (serving.spec.flux_scale, serving.synthetic) == (card.spec.flux_scale, card.synthetic)
     rival = serving if alike else None
-    if refusal := card.why_not_live():
+    if refusal := registry.why_not_live(store, card):
         promoted, reason = False, refusal
     else:
         trial = _held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, card)

@@ -16,6 +16,7 @@ from flarepipe.model.disk import rates_over
 from flarepipe.model.family import Arrays, Probabilities
 from flarepipe.periods import DAYS, DISK_PERIODS
 from flarepipe.store import Store
+from flarepipe.version import VERSION
 
 FILES = registry.TRIAL_WEIGHTS, registry.WEIGHTS
 SUN_PREFIX = "disk.sun"
@@ -78,6 +79,7 @@ def register(store: Store, regions: Part, sun: Part) -> Card:
     joined = {
         "id": model_id,
         "created": times.now(),
+        "code_version": VERSION,
         "periods": {"region": own, "full_disk": periods},
         "thresholds": regions.fields["thresholds"] | {"full_disk": disk},
     }

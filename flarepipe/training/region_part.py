@@ -22,7 +22,7 @@ from flarepipe.inputs.gather import Inputs, gather
 from flarepipe.inputs.past import SunExamples, spaced_times, with_region_levels
 from flarepipe.model import registry
 from flarepipe.model.card import Design
-from flarepipe.model.families import family_named
+from flarepipe.model.families import family_named, origin_of
 from flarepipe.model.family import Run
 from flarepipe.model.linear import fit_on_regions
 from flarepipe.model.predictor import Predictor
@@ -49,6 +49,7 @@ def design_for(
     kind, periods = family_named(family), region_periods(spec)
     return Design(
         family=family,
+        family_package=origin_of(family)[0],
         configuration=kind.defaults | dict(options or {}),
         spec=spec,
         periods={"region": periods, "full_disk": periods},
@@ -72,7 +73,7 @@ def fit_region_part(
     past = _past_issues(store, final, examples.catalogue, examples.start + GAP, examples.end)
     live_ratios = describe.live_ratios(store, examples)
     settings = f"{design.model_dump_json()}{run.seed}{sheet.fingerprint}"
-    checkpoint = digest([settings, cases.features.to_numpy(), cases.levels])
+    checkpoint = digest([settings, *origin_of(family)[1], cases.features.to_numpy(), cases.levels])
     part_id = digest([f"{checkpoint}{live_ratios}", *_contents(past)])
     for card in registry.list_cards(store):
         if card.regions_id == part_id:

@@ -73,6 +73,8 @@ def train(
             kept_sun = parts[1] if donor.whole_sun.trained[-1][1] <= until else None
         if examples:
             regions = fit_region_part(store, examples, family, options, Run(seed, device))
+        elif family != "service":
+            raise NotEnoughDataError(f"The store has no SHARP records to train {family!r} on.")
         elif donor and kept_regions and donor.reads_records:
             regions = kept_regions
         else:

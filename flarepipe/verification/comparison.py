@@ -1,6 +1,6 @@
 """A whole backtest: one model against the baselines, SWPC, other models and users' predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,6 +9,8 @@ import polars as pl
 
 from flarepipe.flares.classes import SCALE_CHANGE
 from flarepipe.model.card import Card
+from flarepipe.model.registry import check_family
+from flarepipe.parameters import own_parameters
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.importing import read_swpc_files
@@ -45,6 +47,7 @@ def compare(
     ours, *others = cards
     check_names([*(card.id for card in cards), *(name for name, _ in files)])
     for card in cards:
+        check_family(card)
         check_unseen(card, past_issue_times(start, end, every))
     predictions = {name: read_predictions(path) for name, path in files}
     if swpc_file:
@@ -52,16 +55,28 @@ def compare(
     else:
         bulletins = read_bulletins(store, start - timedelta(days=1), end)
 
-    forecasts = add_swpc(store, backtest(store, ours, start, end, every=every), bulletins)
+    notes: list[str] = []
+
+    def hindcasts(card: Card) -> pl.DataFrame:
+        rows = backtest(store, card, start, end, every=every)
+        notes.extend(_lacking_parameters(card, rows))
+        return rows
+
+    forecasts = add_swpc(store, hindcasts(ours), bulletins)
+    predictions |= {c.id: hindcasts(c).filter(pl.col("mode") != "in_sample") for c in others}
     rivals = []
-    for name, rows in (
-        *predictions.items(),
-        *((card.id, backtest(store, card, start, end, every=every)) for card in others),
-    ):
+    for name, rows in predictions.items():
         forecasts, rival = add_rival(forecasts, name, rows)
         rivals.append(rival)
-    scores = score_forecasts(forecasts, rivals)
-    return Comparison(forecasts, rivals, scores, _why_swpc_is_absent(forecasts, bulletins))
+    notes += _why_swpc_is_absent(forecasts, bulletins)
+    return Comparison(forecasts, rivals, score_forecasts(forecasts, rivals), notes)
+
+
+def _lacking_parameters(card: Card, rows: pl.DataFrame) -> Iterator[str]:
+    """A user's own parameter may have been imported for the years of training alone."""
+    for name in own_parameters(card.spec.parameters):
+        if count := rows["flags"].list.contains(f"missing:{name}").sum():
+            yield f"{count:,} rows of {card.id} lack {name}, and estimate it from the others."
 
 
 def _why_swpc_is_absent(forecasts: pl.DataFrame, bulletins: pl.DataFrame) -> list[str]:

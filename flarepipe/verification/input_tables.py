@@ -17,6 +17,7 @@ from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.frames import conform
 from flarepipe.inputs.delays import DELAYS
+from flarepipe.inputs.features import RETIRED
 from flarepipe.inputs.gather import Inputs, catalogue_for, gather_in_batches
 from flarepipe.parameters import SERIES
 from flarepipe.periods import Period
@@ -127,16 +128,17 @@ def _as_tables(
         observed = add_outcomes(store, described, catalogue).select(OBSERVED)
         return described.hstack([rows["fallback"].cast(pl.String), *features, *observed])
 
+    sun_features = inputs.sun_features.select(pl.exclude(RETIRED))
     windows = np.full((inputs.regions.height, *inputs.windows.shape[1:]), np.nan, np.float32)
     windows[inputs.has_window] = inputs.windows
     return InputTables(
         regions=table("region", inputs.regions, inputs.region_features),
         windows=windows,
-        sun=table("full_disk", inputs.issues, inputs.sun_features),
+        sun=table("full_disk", inputs.issues, sun_features),
         keys=list(KEYS),
         parameters=list(spec.parameters),
         region_features=inputs.region_features.columns,
-        sun_features=inputs.sun_features.columns,
+        sun_features=sun_features.columns,
     )
 
 

@@ -12,7 +12,7 @@ from flarepipe.verification.sample import BASELINES, OURS, SWPC, WITHOUT_SWPC
 #: With fewer events than this, resampling gives an interval that is too narrow to judge by.
 MIN_EVENTS = 10
 _SUBJECTS = dict(zip(SCOPES, ("Full disk", "Regions", "Fallbacks"), strict=True))
-_BEST_BASELINE = "the best baseline"
+_BEST_BASELINE, _NO_SWPC = "the best baseline", "No SWPC"
 
 #: The entries of one scope, horizon and class, by method.
 Group = dict[str, Entry]
@@ -58,6 +58,8 @@ def print_summary(entries: list[Entry], rivals: Sequence[Rival] = ()) -> None:
     console.say("Verdict, from the 95% interval of our lead:")
     for verdict in verdicts:
         console.say(f"  {verdict}")
+    if any(WITHOUT_SWPC in group for group in groups.values()):
+        console.say(f"{_NO_SWPC!r} is our skill without SWPC's forecast as an input.")
 
 
 def _groups(entries: list[Entry]) -> dict[tuple[str, int, str], Group]:
@@ -93,7 +95,7 @@ def _lines(groups: dict[tuple[str, int, str], Group], name: str | None) -> tuple
 
 def _print_lines(title: str, lines: list[_Line], others: list[str]) -> None:
     shown = [m for m in (WITHOUT_SWPC, *others) if any(m in line.group for line in lines)]
-    headings = ["No SWPC" if method == WITHOUT_SWPC else method for method in shown]
+    headings = [_NO_SWPC if method == WITHOUT_SWPC else method for method in shown]
     console.print_table(
         title,
         ["", "Events", "Ours", *headings, "Our lead"],
@@ -121,10 +123,8 @@ def _gaps(title: str, lines: list[_Line], rival: Rival | None) -> str:
     )
     if rival is None:
         text += "\nWe issue at 00:00, two hours after SWPC."
-        if any(WITHOUT_SWPC in line.group for line in lines):
-            text += " No SWPC is ours without its forecast."
-    elif rival.at_other_times:
-        text += f"\n{rival.at_other_times:,} more of its rows have other issue times than ours."
+    elif rival.elsewhere:
+        text += f"\n{rival.elsewhere:,} more of its rows have other issue times or periods."
     return text
 
 

@@ -48,10 +48,10 @@ class Rival:
     """A method whose columns, ``<name>_p_m`` and so on, stand beside ours."""
 
     name: str
-    #: Its predictions, at our issue times, for which we have no row.
+    #: Its predictions, at our issue times and for our periods, for which we have no row.
     unmatched: pl.DataFrame
-    #: How many of its predictions were issued at other times than ours.
-    at_other_times: int
+    #: How many of its predictions are for other issue times or periods than ours.
+    elsewhere: int
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -164,6 +164,7 @@ def add_rival(
     beside = ours.join(pairs, on="ours", how="left", maintain_order="left")
     rest = theirs.join(pairs, on="theirs", how="anti")
     unmatched = rest.join(ours, on="issue_time", how="semi")
+    unmatched = unmatched.join(ours, on=["scope", "horizon_hours"], how="semi")
     columns = beside.select(pl.col(PROBABILITIES).name.prefix(f"{name}_"))
     return forecasts.hstack(columns), Rival(name, unmatched, rest.height - unmatched.height)
 

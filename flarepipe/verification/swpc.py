@@ -12,7 +12,7 @@ from flarepipe.swpc.bulletins import ISSUE_TIME, read_bulletins
 from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.swpc.screen import DAYS
 
-SWPC = [f"swpc_{name}" for name in PROBABILITIES]
+SWPC_COLUMNS = [f"swpc_{name}" for name in PROBABILITIES]
 #: Rows whose classes mean other fluxes than SWPC's forecast for that day did.
 OTHER_SCALE = (pl.col("flux_scale") == "modern") & (pl.col("issue_time") < SCALE_CHANGE)
 
@@ -29,9 +29,11 @@ def add_swpc(
     days 1 to 3, and regions on day 1. All others get null, as do rows of ``OTHER_SCALE``.
     ``bulletins`` take the place of the stored ones.
     """
-    rows = rows.drop(SWPC, strict=False)
+    rows = rows.drop(SWPC_COLUMNS, strict=False)
     asked = rows.with_row_index().filter(~OTHER_SCALE)
-    found = [pl.Schema({"index": pl.UInt32(), **dict.fromkeys(SWPC, pl.Float64())}).to_frame()]
+    found = [
+        pl.Schema({"index": pl.UInt32(), **dict.fromkeys(SWPC_COLUMNS, pl.Float64())}).to_frame()
+    ]
     if asked.height:
         first, last = asked.select(pl.min("issue_time"), last=pl.max("issue_time")).row(0)
         if bulletins is None:
@@ -40,7 +42,7 @@ def add_swpc(
             asked.filter(scope="full_disk").join(_by_day(bulletins), on=_PERIOD),
             _for_patches(store, asked.filter(scope="region"), first - _DAY, last),
         ]
-    official = pl.concat(part.select("index", *SWPC) for part in found)
+    official = pl.concat(part.select("index", *SWPC_COLUMNS) for part in found)
     beside = rows.with_row_index().join(official, on="index", how="left", maintain_order="left")
     return beside.drop("index")
 

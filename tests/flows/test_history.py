@@ -3,12 +3,15 @@ import json
 import pytest
 import torch
 
+from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.sheet import read_sheet
+from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError
 from flarepipe.flows.history import backfill, refresh
 from flarepipe.flows.retraining import retrain
 from flarepipe.sharp.records import stored_months
 from flarepipe.times import as_utc
+from tests.making import fill, long_sun
 
 pytestmark = pytest.mark.usefixtures("prefect")
 
@@ -45,6 +48,13 @@ def test_a_young_store_is_refreshed_and_its_retraining_skipped(store, set_clock,
     assert refresh(return_state=True).name == "Completed"
     assert read_sheet(store, "default").windows > 100
     assert retrain(return_state=True).name == "Skipped"
+
+
+@pytest.mark.slow
+def test_retraining_takes_a_dataset_and_a_family(store):
+    build_dataset(fill(store, long_sun()), DatasetSpec(stride_hours=3), "sparse")
+    card = retrain(dataset="sparse", family="logistic").card
+    assert (card.dataset, card.family) == ("sparse", "logistic")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -7,7 +7,7 @@ from flarepipe.frames import conform
 from flarepipe.swpc import regions
 from flarepipe.swpc.bulletins import write_bulletins
 from flarepipe.times import as_utc
-from flarepipe.verification.swpc import SWPC, add_swpc
+from flarepipe.verification.swpc import SWPC_COLUMNS, add_swpc
 
 
 def rows(*specs, flux_scale="modern"):
@@ -50,8 +50,8 @@ def test_the_full_disk_gets_the_bulletin_of_the_evening_before(store):
     )
     found = add_swpc(store, ours)
     assert found["swpc_p_m"].to_list() == [0.2, 0.4, 0.3, 0.9, *[None] * 5]
-    assert found.select(SWPC).row(1) == (None, 0.4, 0.01)
-    assert found.drop(SWPC).equals(ours)
+    assert found.select(SWPC_COLUMNS).row(1) == (None, 0.4, 0.01)
+    assert found.drop(SWPC_COLUMNS).equals(ours)
     assert add_swpc(store, found).equals(found)
     assert add_swpc(store, ours.clear()).schema == found.schema
 
