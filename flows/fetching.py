@@ -1,6 +1,7 @@
 """Fetching what a live forecast needs, from each service no more often than its data change."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from pydantic import AwareDatetime, TypeAdapter
 
@@ -65,9 +66,8 @@ def fetch_live(
             oldest = until - NEEDED_FOR
             step("Fetch SWPC's bulletins", lambda: fetch_bulletins(store, settings, oldest, until))
     first, archives = until - GAP - timedelta(days=HISTORY_DAYS), "archives" in due
-    if flares := outcomes.attempt(
-        "Fetch flares", lambda: fetch_flares(store, settings, first, until, archives=archives)
-    ):
+    fetch = partial(fetch_flares, store, settings, archives=archives, for_forecast=True)
+    if flares := outcomes.attempt("Fetch flares", lambda: fetch(first, until)):
         outcomes.warnings += flares.failures.values()
         # Noted afterwards: a first run that is killed must not leave a day without the history.
         if archives:

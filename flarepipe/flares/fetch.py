@@ -1,6 +1,6 @@
 """Fetching flares from every source. When one is down, the others are still asked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +10,7 @@ from itertools import groupby
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares import automatic, days, events, replies, xrays
+from flarepipe.flares.backlog import reports_that_can_wait
 from flarepipe.flares.days import DAY, SourceDay, Span
 from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
@@ -18,6 +19,8 @@ from flarepipe.sources.batches import SUSPECT_ABSENCES, ask_each
 from flarepipe.sources.outcomes import record_outcome, recording_outcome
 from flarepipe.store import Store
 from flarepipe.tables import Tally
+
+_Fetch = Callable[[Store, Settings, Span, Tally], Iterator[list[SourceDay]]]
 
 
 @dataclass
@@ -32,16 +35,26 @@ class FlareFetch:
 
 
 def fetch_flares(
-    store: Store, settings: Settings, start: datetime, end: datetime, *, archives: bool = True
+    store: Store,
+    settings: Settings,
+    start: datetime,
+    end: datetime,
+    *,
+    archives: bool = True,
+    for_forecast: bool = False,
 ) -> FlareFetch:
     """Fetch the UTC days that overlap ``[start, end)`` and are missing or still being revised.
 
     Without ``archives`` only SWPC is asked. NCEI and HEK are hours to days behind it.
+    ``for_forecast`` leaves to later calls most of the reports that a forecast at ``end`` can do
+    without, since each takes a request.
     """
     period = times.floor_day(start), min(end, times.now())
     result = FlareFetch()
     restore_sources(store)
-    fetches = {"SWPC": _live} | ({"NCEI": _reports, "HEK": _hek} if archives else {})
+    fetches: dict[str, _Fetch] = {"SWPC": _live}
+    if archives:
+        fetches |= {"HEK": _hek, "NCEI": partial(_reports, for_forecast=for_forecast)}
     for service, fetch in fetches.items():
         tally, asked = Tally(service), False
         try:
@@ -104,10 +117,14 @@ def _live(
 
 
 def _reports(
-    store: Store, settings: Settings, period: Span, tally: Tally
+    store: Store, settings: Settings, period: Span, tally: Tally, *, for_forecast: bool
 ) -> Iterator[list[SourceDay]]:
     past = max(period[0], ncei.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
     due = days.due_days(store, events.REPORT_SOURCE, *past)
+    if for_forecast:
+        # The newest are asked for all the same: enough to notice a wrong address, and to catch up.
+        later = reports_that_can_wait(store, due, period)[:-SUSPECT_ABSENCES]
+        due = [day for day in due if day not in later]
     failures: list[SourceError] = []
     answers = ask_each(due, partial(fetch_report, settings), "Event reports", failures)
     absent, found = [], False

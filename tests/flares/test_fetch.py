@@ -68,7 +68,7 @@ def test_an_absent_or_broken_report_is_a_hole(store, replay, monkeypatch, body, 
     rewrite(replay, monkeypatch, "20240201events", lambda _: body)
     replay.down = {"hek"}
     result, catalogue = fetch(store, replay)
-    assert list(result.failures) == [*failures, "HEK"]
+    assert list(result.failures) == ["HEK", *failures]
     assert catalogue.coverage["end"].to_list() == [as_utc("2024-02-01"), END]
 
 
