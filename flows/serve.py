@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flarepipe.console import say
@@ -23,6 +21,7 @@ from . import TELEMETRY_OFF
 from .deploy import CPU_POOL, GPU_POOL, deploy
 from .processes import prefect_command
 from .steps import check_server
+from .temporary_server import using_server
 
 _START_SECONDS = 180
 #: A run's process starts this long before it is due, does its imports, and waits for its time.
@@ -80,15 +79,10 @@ def private_server(folder: Path, **settings: str) -> Iterator[str]:
         prefect_command(
             *arguments, env=environment, cwd=folder, stdout=subprocess.DEVNULL
         ) as server,
-        temporary_settings({PREFECT_API_URL: url}),
+        using_server(url),
     ):
         wait_for_server(server)
-        try:
-            yield url
-        finally:
-            # Both send in the background, and would go on trying once the server has gone.
-            APILogWorker.drain_all()
-            EventsWorker.drain_all()
+        yield url
 
 
 class _Stopped(BaseException):

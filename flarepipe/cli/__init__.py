@@ -1,5 +1,7 @@
 """The command line. Commands import their stage when they run, so that start-up stays fast."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -46,6 +48,10 @@ def _options(
 
 
 def main() -> None:
+    # The libraries' imports make a million objects that stay. By default Python searches them for
+    # garbage again and again as they arrive, and at exit, which adds seconds to a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         # Under cron or a service manager these may take only ASCII.
         if isinstance(stream, io.TextIOWrapper):

@@ -2,7 +2,10 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,10 +26,10 @@ def run(
 ) -> None:
     """Today's job, as a Prefect flow: fetch what is new, forecast, verify, publish."""
     open_store()  # a mistake in the settings need not wait for Prefect to start
-    _start_prefect()
-    from flarepipe.flows.live import daily
+    with _prefect_for_forecasts():
+        from flarepipe.flows.live import daily
 
-    _report(daily(at, return_state=True).result())
+        _report(daily(at, return_state=True).result())
 
 
 @app.command()
@@ -43,10 +46,10 @@ def demo(
 
     load_settings()  # before Prefect, which also reads .env, fails on it with a traceback
     plan = plan_demo(archive, start, end)
-    _start_prefect()
-    from flarepipe.flows.demo import run_demo
+    with _prefect_for_forecasts():
+        from flarepipe.flows.demo import run_demo
 
-    _report(run_demo(plan))
+        _report(run_demo(plan))
 
 
 @app.command()
@@ -129,6 +132,22 @@ def status(
     health = check_health(*open_store(), thorough=thorough)
     say(json.dumps(health.model_dump(mode="json"), indent=1) if as_json else health.text())
     raise typer.Exit(0 if health.healthy else 1)
+
+
+@contextmanager
+def _prefect_for_forecasts() -> Iterator[None]:
+    """A block with a Prefect server. The slow imports of a daily run are done while it starts."""
+    from flarepipe.flows.temporary_server import server_unless_configured
+
+    def imports() -> None:
+        _start_prefect(check=False)
+        for module in "flarepipe.flows.live", "flarepipe.sources.hek", "drms":
+            with suppress(Exception):  # the step that needs the module reports its failure
+                import_module(module)
+
+    with server_unless_configured(meanwhile=imports):
+        _start_prefect()
+        yield
 
 
 def _start_prefect(*, check: bool = True) -> None:
