@@ -109,6 +109,10 @@ def _combined(
     weight = _REGIONS_WEIGHT[period.start_hours // 24]
     mean = sun ** (1 - weight) * (total + _UNSEEN_SHARE * sun) ** weight
     mean = np.where(np.isnan(sun), alone, mean)
-    rate = np.where(inputs.regions_describe_disk[:, None], mean, sun)
+    # A window that its family gave no number for adds nothing to the total. That is no quiet Sun.
+    unforecast = inputs.has_window & np.isnan(regions.values).any(axis=(1, 2))
+    described = inputs.regions_describe_disk.copy()
+    described[inputs.regions["issue"].to_numpy()[unforecast]] = False
+    rate = np.where(described[:, None], mean, sun)
     least = top + _LEAST_ADDED_SHARE * (total - top).clip(0)
     return np.maximum(rate, least) if own == period else rate

@@ -100,7 +100,7 @@ class Predictor:
             if len(partial := np.flatnonzero(cases.rows["newly_numbered"])):
                 without = self.family.predict(without_history(cases.take(partial)))
                 found[partial] = np.maximum(found[partial], without)
-            values[inputs.has_window] = found
+            values[inputs.has_window] = _in_order(found)
         return Probabilities(self.design.periods["region"], values)
 
     def explain(self, cases: Cases) -> list[dict[str, float]]:
@@ -145,6 +145,12 @@ class Predictor:
                 regions, self.disk.predict(inputs, regions, without=("swpc_",))
             ),
         }
+
+
+def _in_order(values: np.ndarray) -> np.ndarray:
+    """Rising with the period and falling with the class, which not every family sees to itself."""
+    ordered = np.fmin.accumulate(np.fmax.accumulate(values, axis=1), axis=2)
+    return np.where(np.isnan(values), np.nan, ordered)
 
 
 def without_history(cases: Cases) -> Cases:

@@ -7,6 +7,7 @@ import pytest
 from flarepipe.forecast.issue import compute_forecast
 from flarepipe.model.disk import rates_over
 from flarepipe.model.family import Probabilities
+from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import bundled_card
 from flarepipe.periods import DISK_PERIODS, Period
 from flarepipe.sharp.records import write_records
@@ -91,6 +92,34 @@ def test_a_fallback_falls_as_its_region_passes_the_limb(forecast):
 def test_a_blank_sun_at_solar_minimum_is_forecast_low(forecast):
     quiet = disk(forecast([(-2500, "B1.0", None)], bulletins={"flux": 68, "p_m": 0.01}))
     assert 0.002 < quiet["p_c"] < 0.04 and quiet["p_m"] < 0.005
+
+
+@pytest.fixture
+def family_gives(monkeypatch):
+    """Makes the model's family give each window these periods × classes."""
+
+    def give(values):
+        def predict(_, cases):
+            return np.broadcast_to(values, (len(cases), 3, 3)).copy()
+
+        monkeypatch.setattr(type(Predictor(bundled_card()).family), "predict", predict)
+
+    return give
+
+
+def test_any_family_is_put_in_order(forecast, family_gives):
+    family_gives([[0.5, 0.6, 0.7], [0.4, 0.3, 0.2], [0.9, 0.8, 0.1]])
+    rows = forecast(patches=[patch(1, -40, 0)]).filter(pl.col("horizon_hours") <= 24)
+    for _, scope in rows.group_by("scope"):
+        found = scope.select("p_c", "p_m", "p_x").to_numpy()
+        assert (np.diff(found, axis=0) >= 0).all() and (np.diff(found, axis=1) <= 0).all()
+
+
+def test_a_window_without_a_forecast_is_no_quiet_region(forecast, family_gives):
+    family_gives(np.nan)
+    unnumbered = [(hour, goes_class, None) for hour, goes_class, _ in STEADY]
+    alone, unforecast = (forecast(unnumbered, each) for each in ([], [patch(1, -40, 0)]))
+    assert disk(unforecast)["p_m"] == disk(alone)["p_m"]
 
 
 def test_rates_carry_over_to_a_users_own_periods():
