@@ -39,6 +39,9 @@ def judge(store: Store, card: Card) -> Decision:
     rival = serving if alike else None
     if refusal := registry.why_not_live(store, card):
         promoted, reason = False, refusal
+    elif rival and rival.regions_id == card.regions_id:
+        fault = _fault_of_final_sun(store, card)
+        promoted, reason = not fault, fault or "Its region part is the one in service."
     else:
         trial = _held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, card)
         comparisons = _compare(store, card, trial, rival)
@@ -90,6 +93,22 @@ def _fault_of_final(store: Store, card: Card, trial: pl.DataFrame) -> str | None
     final = _held_back_forecasts(store, card, registry.WEIGHTS, card)
     return fault_of_final(trial, final) or fault_without_history(
         Predictor.load(store, card, registry.TRIAL_WEIGHTS), Predictor.load(store, card)
+    )
+
+
+def _fault_of_final_sun(store: Store, card: Card) -> str | None:
+    """For a model whose whole-Sun part alone is new, and was compared when it was chosen.
+
+    It is checked on its own held-back days, as the store may lack those of the region part.
+    """
+    assert card.whole_sun
+    first, last = card.whole_sun.held_back_from, card.whole_sun.trained[-1][1] - card.reach
+    issue_times = spaced_times(first, last, _MOST_ISSUES)
+    return registry.why_not_finite(store, card) or fault_of_final(
+        *(
+            hindcast(store, card, issue_times, weights=weights).filter(scope="full_disk")
+            for weights in (registry.TRIAL_WEIGHTS, registry.WEIGHTS)
+        )
     )
 
 

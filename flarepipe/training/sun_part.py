@@ -1,7 +1,6 @@
 """Fitting the whole-Sun part, and deciding whether it replaces the one in service."""
 
 import numpy as np
-import polars as pl
 
 from flarepipe import scores
 from flarepipe.inputs.delays import DELAYS
@@ -37,9 +36,12 @@ def choose_sun_part(examples: SunExamples, serving: Part | None) -> tuple[Part, 
     if day_ahead and (day_ahead.low or 0) > 0 and blocks >= PROOF_FLARING_REGIONS:
         return own, "The new whole-Sun part is shown better than the one in service."
     is_newer = examples.spans[-1][1] >= theirs.trained[-1][1]
-    if is_newer and examples.days() >= _COMPARABLE_SHARE * theirs.days:
-        return own, "The new whole-Sun part has the newer data, and is not shown worse."
-    return serving, f"{kept} is not shown better."
+    if not is_newer or examples.days() < _COMPARABLE_SHARE * theirs.days:
+        return serving, f"{kept} is not shown better."
+    # Days without bulletins cannot show what the loss of a path would cost live forecasts.
+    if (_load(serving).fitted & ~_load(own).fitted).any():
+        return serving, f"{kept} has too few bulletins. `flarepipe import swpc` loads them."
+    return own, "The new whole-Sun part has the newer data, and is not shown worse."
 
 
 def _fit(examples: SunExamples, part_id: str) -> Part:
@@ -72,7 +74,10 @@ def _gains(
         unseen = rows & (examples.issue_times >= theirs.held_back_from)
         rows, file = (unseen, registry.TRIAL_WEIGHTS) if unseen.any() else (rows, file)
     features, observed = examples.features.filter(rows), examples.levels[rows][..., CLASS_LEVELS]
-    ours, rival = _predict(own, registry.TRIAL_WEIGHTS, features), _predict(serving, file, features)
+    ours, rival = (
+        sun.predict(features).values
+        for sun in (_load(own, registry.TRIAL_WEIGHTS), _load(serving, file))
+    )
     gains = (rival - observed) ** 2 - (ours - observed) ** 2
     blocks = scores.fortnights(examples.issue_times.filter(rows).to_frame("issue_time"))
     found = {}
@@ -88,7 +93,7 @@ def _gains(
     return found
 
 
-def _predict(part: Part, file: str, features: pl.DataFrame) -> np.ndarray:
+def _load(part: Part, file: str = registry.WEIGHTS) -> WholeSun:
     sun = WholeSun(part.fields["sun_features"])
     load_into(sun, under(SUN_PREFIX, part.weights[file]))
-    return sun.predict(features).values
+    return sun

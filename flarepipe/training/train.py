@@ -88,7 +88,7 @@ def train(
         clear_checkpoints(store)
         if promote:
             return TrainingResult(card, registry.promote(store, card.id, settings.flux_scale))
-        decision = _decide(store, card, why)
+        decision = _decide(store, card, why, later=None if kept_sun else donor)
         serves = donor and donor.id == registry.serving_id(store, settings.flux_scale)
         if not decision.promoted and serves and kept_regions and kept_sun and sun is not kept_sun:
             other = _decide(store, register(store, kept_regions, sun), why)
@@ -149,10 +149,14 @@ def _donor(store: Store, settings: Settings) -> Card | None:
     return next(alike, None)
 
 
-def _decide(store: Store, card: Card, why_this_sun: str) -> Decision:
+def _decide(store: Store, card: Card, why_this_sun: str, *, later: Card | None = None) -> Decision:
+    """``later`` is a model whose whole-Sun part was passed over for having seen later times."""
     # Judging a model twice would undo an operator's rollback.
     if earlier := [d for d in registry.read_service(store).decisions if d.model_id == card.id]:
         return earlier[-1]
     decision = judge(store, card)
+    if later and decision.promoted:
+        decision.promoted = False
+        decision.reason = f"Its flares end before those that {later.id} learned the whole Sun from."
     decision.reason = f"{decision.reason} {why_this_sun}"
     return registry.record(store, decision, card.spec.flux_scale)

@@ -12,8 +12,10 @@ from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.forecast.issue import compute_forecast
 from flarepipe.inputs.past import sun_examples
 from flarepipe.model import registry
+from flarepipe.model.service import Decision
 from flarepipe.settings import Settings
-from flarepipe.training.parts import Part
+from flarepipe.training.gate import judge
+from flarepipe.training.parts import Part, parts_of, register
 from flarepipe.training.sun_part import choose_sun_part
 from flarepipe.training.train import train
 from tests.making import T0, add_bulletins, add_flares, fill, hours, long_sun
@@ -61,13 +63,38 @@ def test_a_whole_sun_part_replaces_a_longer_trained_one_only_if_shown_better(sto
     examples = sun_examples(store, load_catalogue(store, "modern"), "modern", T0)
     own, _ = choose_sun_part(examples, None)
 
-    def chosen(shift, days):
+    def chosen(shift, days, *, reads_bulletins=False):
         record = own.fields["whole_sun"].model_copy(update={"id": "other", "days": days})
         weights = {
             file: {key: a + shift * key.endswith("offset") for key, a in arrays.items()}
             for file, arrays in own.weights.items()
         }
+        weights[registry.WEIGHTS]["disk.sun.fitted"][-1] = reads_bulletins
         rival = Part(own.fields | {"whole_sun": record}, weights)
         return "theirs" if choose_sun_part(examples, rival)[0] is rival else "own"
 
     assert [chosen(0, 8000), chosen(3, 8000), chosen(0, DAYS)] == ["theirs", "own", "own"]
+    assert chosen(0, DAYS, reads_bulletins=True) == "theirs"
+
+
+def test_a_new_whole_sun_part_is_judged_without_the_months_of_the_kept_regions(store):
+    add_cycle(store)
+    examples = sun_examples(store, load_catalogue(store, "modern"), "modern", T0)
+    regions, sun = parts_of(store, registry.bundled_card())[0], choose_sun_part(examples, None)[0]
+    assert judge(store, register(store, regions, sun)).promoted
+    sun.fields["whole_sun"].id = "spoilt"
+    for key, values in sun.weights[registry.WEIGHTS].items():
+        if key.endswith("offset"):
+            values += 6
+    assert "final weights" in judge(store, register(store, regions, sun)).reason
+
+
+def test_training_until_an_earlier_time_does_not_displace_a_longer_whole_sun(store, monkeypatch):
+    add_cycle(store)
+    passed = {"time": T0, "by": "gate", "promoted": True, "reason": ""}
+    monkeypatch.setattr(
+        "flarepipe.training.train.judge", lambda _, card: Decision(model_id=card.id, **passed)
+    )
+    result = train(store, Settings(), until=T0 - timedelta(days=430))
+    assert result.card.whole_sun.days < 400 and not result.decision.promoted
+    assert registry.serving_id(store, "modern") == registry.bundled_card().id
