@@ -129,7 +129,8 @@ def _month_inputs(store: Store, census: Census, verified: set[str]) -> dict[str,
     """For each month with forecasts or outcomes, a digest of all that its files depend on."""
     issued = census.months
     sources = [
-        {month: [e.get("inputs"), e.get("file")] for month, e in merged_months(store).items()},
+        {m: [e.get("file"), e["coverage"], e["doubts"]] for m, e in merged_months(store).items()},
+        store.xrays.months(),
         stored_months(store, "nrt"),
         store.swpc_forecasts.months(),
         store.swpc_regions.months(),
