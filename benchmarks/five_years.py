@@ -10,9 +10,12 @@ fail any command that opened one. Requests are counted as S3 would serve them, f
 import argparse
 import contextlib
 import io
+import os
 import re
 import shutil
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -25,17 +28,19 @@ import polars as pl
 from benchmarks.measuring import print_markdown, verdict
 from flarepipe import times
 from flarepipe.clock import guard_clock
+from flarepipe.flares import days
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.refresh import refresh_catalogue
-from flarepipe.forecast.archive import keep_forecast, read_explanation
+from flarepipe.forecast.archive import issued_files, keep_forecast, read_explanation
 from flarepipe.forecast.issue import issue_forecast
-from flarepipe.forecast.schema import AUTOMATIC, flag_automatic
+from flarepipe.forecast.schema import AUTOMATIC, flag_automatic, is_daily
+from flarepipe.frames import conform
 from flarepipe.health import check_health
 from flarepipe.model import registry
 from flarepipe.replay import Replay, synthetic_sun
 from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.sharp.records import write_records
-from flarepipe.site import publish
+from flarepipe.site import archive, publish
 from flarepipe.store import Store, layout
 from flarepipe.store.backend import LocalBackend
 from flarepipe.swpc.fetch import fetch_bulletins
@@ -101,17 +106,17 @@ def count_requests(command, home, settings):
     return backend.requests.total()
 
 
-def fetch(store, settings, since):
+def fetch(store, settings, *, archives):
     now = times.now()
     fetch_recent(store, settings, now - DAY, now)
     fetch_swpc_regions(store, settings)
-    fetch_bulletins(store, settings, since, now)
-    fetch_flares(store, settings, since, now)
+    fetch_bulletins(store, settings, START, now)
+    fetch_flares(store, settings, START, now, archives=archives)
 
 
 def update(store, settings):
     guard_clock(store, settings)
-    fetch(store, settings, START)
+    fetch(store, settings, archives=False)
     issue_forecast(store, settings, automatic=True)
 
 
@@ -139,7 +144,12 @@ def fill_weeks(store, replay, *, every=HOUR, step=6 * DAY):
     write_records(store, "nrt", replay.sun.nrt.filter(pl.col("time").is_between(START, NOW - DAY)))
     for back in reversed(range((NOW - START) // step + 1)):
         replay.now = NOW - back * step
-        fetch(store, settings, START)
+        fetch(store, settings, archives=True)
+    # A store's first run fetches four months of flares.
+    flares = Path(days.folder(store).location(f"{MODEL_MONTH}.json"))
+    for month, by in _earlier_months(4).items():
+        _copy_moved(flares, flares.with_stem(month), by)
+    refresh_catalogue(store)
     guard_clock(store, settings)
     forecast = issue_forecast(store, settings, automatic=True)
     explanation = read_explanation(store, forecast)
@@ -147,6 +157,7 @@ def fill_weeks(store, replay, *, every=HOUR, step=6 * DAY):
     for back in range(1, (NOW - START) // every + 1):
         keep_forecast(store, flag_automatic(moved(plain, -back * every)), explanation)
     verify(store, settings)
+    _fill_site(store)
 
 
 def add_years(store, settings, months, *, every=HOUR):
@@ -156,17 +167,13 @@ def add_years(store, settings, months, *, every=HOUR):
         path for path in home.rglob(f"{MODEL_MONTH}.*") if "verification" not in path.parts[-3:]
     ]
     verified = results.MonthFiles(store, MODEL_MONTH).rows
-    starts, earlier = START, {}
-    for _ in range(months):
-        starts, end = times.month_bounds(times.month_name(starts - DAY))
-        by = earlier[month := times.month_name(starts)] = starts - START
+    for month, by in (earlier := _earlier_months(months)).items():
+        starts, end = times.month_bounds(month)
         for path in originals:
             _copy_moved(path, path.with_stem(month), by)
         for stamp in (times.file_stamp(starts + n * every) for n in range((end - starts) // every)):
             (home / f"forecasts/{stamp}_live.parquet").touch()
             (home / f"explanations/{stamp}_live.json.gz").touch()
-        for day in times.each_day(starts, end):
-            store.site.write_bytes(f"{times.file_stamp(day)}.html", b"</html>")
         model_id = f"{starts:%Y%m%d}-00000000"
         shutil.copytree(home / "models" / card.id, home / "models" / model_id)
         store.model(model_id).write_json(
@@ -177,21 +184,38 @@ def add_years(store, settings, months, *, every=HOUR):
     def copied(run, month, stored, entry, real=results._Run.update):
         if month not in earlier:
             return real(run, month, stored, entry)
-        rows = pl.concat(moved(verified, earlier[month] + days * DAY) for days in (0, 28))
+        rows = pl.concat(moved(verified, earlier[month] + n * DAY) for n in (0, 28))
         rows = rows.filter(pl.col("issue_time") < times.month_bounds(month)[1])
         return rows, stored.clear(), results._Month()
 
     with patch.object(results._Run, "update", copied):
         verify(store, settings)
+    _fill_site(store)
+
+
+def _fill_site(store):
+    """An empty page for each daily forecast, as if all had been published."""
+    issued = sorted(filter(is_daily, issued_files(store).values()))
+    for day in issued:
+        store.site.write_bytes(archive.page_name(day), b"</html>")
+    table = pl.DataFrame({"issue_time": issued, "status": "ok", "mode": "live"})
+    months = set(map(times.month_name, issued))
+    archive.Archive(store)._save(conform(table, archive._SCHEMA), months)
+
+
+def _earlier_months(count):
+    """The months before ``MODEL_MONTH``, each with how far from it it starts."""
+    months = times.months_between(START - 31 * count * DAY, START)[-count:]
+    return {month: times.month_bounds(month)[0] - START for month in months}
 
 
 def _copy_moved(source, target, by):
     if source.suffix == ".parquet":
         moved(pl.read_parquet(source), by).write_parquet(target)
     else:
-        days = re.compile(r"\d{4}-\d\d-\d\d")
+        dates = re.compile(r"\d{4}-\d\d-\d\d")
         target.write_text(
-            days.sub(lambda m: str(date.fromisoformat(m[0]) + by), source.read_text())
+            dates.sub(lambda m: str(date.fromisoformat(m[0]) + by), source.read_text())
         )
 
 
@@ -216,7 +240,14 @@ def measure(homes, replay, hours):
                 began = time.process_time()
                 command(Store(home), settings)
                 seconds.setdefault((name, home), []).append(time.process_time() - began)
-    return {key: statistics.median(found[1:]) for key, found in seconds.items()}, requests
+    return {key: statistics.median(found[-hours:]) for key, found in seconds.items()}, requests
+
+
+def start_up_seconds(module):
+    """The CPU time of a process that only loads a command's code."""
+    before = sum(os.times()[2:4])
+    subprocess.run([sys.executable, "-c", f"import flarepipe.cli, flarepipe.{module}"], check=True)
+    return sum(os.times()[2:4]) - before
 
 
 def main():
@@ -229,13 +260,21 @@ def main():
         add_years(Store(shutil.copytree(short, long)), replay.settings(), 61)
         seconds, requests = measure([short, long], replay, hours)
         issues = [f"{len(Store(home).forecasts.names()):,} issues" for home in (short, long)]
-    rows = []
-    for name in COMMANDS:
-        ratio = seconds[name, long] / seconds[name, short]
-        timings = (f"{seconds[name, home]:.2f} s" for home in (short, long))
-        counts = (str(requests[name, home]) for home in (short, long))
-        rows.append([name, *timings, f"{ratio:.2f}, {verdict(ratio <= LIMIT)}", *counts])
-    print_markdown(["Command", *issues, "Ratio", *(f"Requests, {n}" for n in issues)], rows)
+    rows, modules = [], ["flows.live", "verification", "site", "health"]
+    for name, module in zip(COMMANDS, modules, strict=True):
+        start_up, work = start_up_seconds(module), [seconds[name, h] for h in (short, long)]
+        ratio = (start_up + work[1]) / (start_up + work[0])
+        rows.append(
+            [
+                name,
+                f"{start_up:.2f}",
+                f"{work[0]:.2f} → {work[1]:.2f} ({work[1] / work[0]:.2f})",
+                f"{ratio:.2f}, {verdict(ratio <= LIMIT)}",
+                f"{requests[name, short]} → {requests[name, long]}",
+            ]
+        )
+    print(f"From {issues[0]} to {issues[1]}. Times are seconds of CPU.\n")
+    print_markdown(["Command", "Start-up", "Work (ratio)", "Ratio in all", "Requests"], rows)
 
 
 if __name__ == "__main__":

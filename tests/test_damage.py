@@ -1,10 +1,13 @@
 """Each kind of file in a filled store is cut short, deleted and copied in turn."""
 
+import os
 import shutil
+import time
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from flarepipe import times
@@ -55,6 +58,8 @@ FILES = {
     "state/flares/sources/2024-02.json": False,
     "state/fetched/nrt/2024-02.json": False,
     "state/verification/months.json": False,
+    "state/verification/sums.parquet": False,
+    "state/forecasts/census.json": False,
     "state/datasets/default/months.json": False,
     "state/datasets/default/settings.json": False,
 }
@@ -70,6 +75,8 @@ IRREPLACEABLE = (
     "state/flares/sources/",
     "datasets/default/datasheet.json",
 )
+#: The service record and its copy are neighbours here, so no half of the list has both.
+REMADE = [name for name in FILES if not name.startswith((*IRREPLACEABLE, BUNDLED))]
 
 
 def fetch(store, settings):
@@ -90,7 +97,8 @@ def run_stages(store, settings):
 
 def outlook(store):
     forecast = compute_forecast(store, registry.card_in_service(store, "modern"), NOW)
-    return forecast.select("model_id", "status", "harpnum", "p_c", "p_m", "p_x").rows()
+    sound = (pl.col("status") == "ok") & ~pl.col("flags").list.contains("no_swpc_forecast")
+    return forecast.select("model_id", sound, "harpnum", "p_c", "p_m", "p_x", "flags").rows()
 
 
 @pytest.fixture(scope="module")
@@ -157,21 +165,62 @@ def test_status_names_a_harmed_file_and_no_forecast_is_silently_wrong(filled, co
     named = path.name in said and str(path.parent) in said
     if content(path) == harmed and (harm is truncate or FILES[name]):
         assert named
+    if name.startswith(("site/", "datasets/", "verification/", "state/datasets", "state/verif")):
+        return  # these come after the forecast
     with suppress(FlarepipeError):
         forecast = outlook(Store(str(copy)))
     if forecast != right:
-        assert named
-        assert {row for row in forecast or () if row[1] == "ok"} <= set(right)
+        assert named or (name.startswith("swpc_forecasts") and "no usable bulletin" in said)
+        assert all(row in right for row in forecast or () if row[1])
 
-    # The stages then mend the file, or stop and name it.
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harm", [truncate, Path.unlink])
+@pytest.mark.parametrize("names", [REMADE[::2], REMADE[1::2]], ids=["some", "the others"])
+def test_the_stages_mend_what_can_be_made_again(filled, copy, names, harm):
+    _, settings, right = filled
+    for name in names:
+        harm(copy / name)
+    run_stages(Store(str(copy)), settings)
+    assert outlook(Store(str(copy))) == right
+    assert findings(copy, settings) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("names", "harm"),
+    [
+        *(([name], truncate) for name in FILES if name.startswith(IRREPLACEABLE)),
+        *(([name], Path.unlink) for name in FILES if name.startswith("models/own/")),
+        ([n for n in FILES if n.startswith(IRREPLACEABLE) and "models/" not in n], Path.unlink),
+    ],
+)
+def test_the_stages_do_without_any_other_file_or_stop_and_name_it(filled, copy, names, harm):
+    _, settings, right = filled
+    for name in names:
+        harm(copy / name)
     try:
         run_stages(Store(str(copy)), settings)
     except FlarepipeError as error:
-        assert name in str(error) and name.startswith(IRREPLACEABLE)
+        assert [name for name in names if name in str(error)] == names
         return
     assert outlook(Store(str(copy))) == right
-    if not name.startswith((*IRREPLACEABLE, BUNDLED)):
-        assert findings(copy, settings) == ""
+
+
+def test_damage_to_an_old_month_is_found_among_many(filled, copy):
+    folder = copy / "sharp/definitive"
+    old = [
+        shutil.copy(folder / "2024-01.parquet", folder / f"2015-0{n}.parquet") for n in range(1, 10)
+    ]
+    truncate(old[0])
+    later = time.time() + 60
+    os.utime(old[0], (later, later))
+    assert f"{old[0]} is damaged" in findings(copy, filled[1])
+    # Once others have changed since, only a thorough look finds it.
+    for path in old[1:]:
+        os.utime(path, (later + 1, later + 1))
+    health = check_health(Store(str(copy)), filled[1], thorough=True)
+    assert f"{old[0]} is damaged" in health.text()
 
 
 @pytest.mark.parametrize("name", [registry.CARD, registry.WEIGHTS])

@@ -5,7 +5,9 @@ census is kept, and the next lists only the months since, those that had stray f
 month in turn. A local folder can only be listed whole, so there every census is complete.
 """
 
-from itertools import groupby
+import hashlib
+from bisect import bisect_right
+from collections.abc import Iterator
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +15,6 @@ from flarepipe import times
 from flarepipe.forecast.names import issue_times
 from flarepipe.store import Store
 from flarepipe.store.folder import LAST_NAME
-from flarepipe.store.ledger import digest
 
 _FILE = "census.json"
 #: Names are grouped by this many first characters, which for a forecast are ``YYYYMM``.
@@ -65,9 +66,7 @@ def take_census(store: Store, *, complete: bool = False) -> Census:
 
     groups = {p: g for p, g in last.groups.items() if not any(a <= p < b for a, b in ranges)}
     for after, before in ranges:
-        found = [name for name in store.forecasts.names(after, before) if name.endswith(".parquet")]
-        for prefix, members in groupby(found, _prefix):
-            names = list(members)
+        for prefix, names in _by_prefix(store.forecasts.names(after, before)):
             groups[prefix] = group = _group(names, last.groups.get(prefix))
             if group.month:
                 census.listed[group.month] = names
@@ -96,13 +95,23 @@ def _prefix(name: str) -> str:
     return name[:_PREFIX]
 
 
+def _by_prefix(names: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Split names that are in order, without looking at each."""
+    start = 0
+    while start < len(names):
+        end = bisect_right(names, prefix := _prefix(names[start]), key=_prefix)
+        yield prefix, names[start:end]
+        start = end
+
+
 def _group(names: list[str], before: Group | None) -> Group:
-    hashed = digest("/".join(names))
+    hashed = hashlib.sha256("/".join(names).encode(errors="replace")).hexdigest()
     if before and before.names == hashed:
         return before
     issued = issue_times(names)
     month = next(map(times.month_name, issued.values()), None)
-    return Group(names=hashed, month=month, strays=[name for name in names if name not in issued])
+    strays = [name for name in names if name.endswith(".parquet") and name not in issued]
+    return Group(names=hashed, month=month, strays=strays)
 
 
 def _read(store: Store) -> Census:

@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import Any
 import fsspec
 
 from flarepipe import times
+
+#: Two changes this close together may get one timestamp, on the coarsest file systems.
+_TIMESTAMP_STEP_NS = 2 * 10**9
 
 
 class Backend(ABC):
@@ -36,7 +40,7 @@ class Backend(ABC):
 
     @abstractmethod
     def names(self, key: str, after: str, before: str) -> list[str]:
-        """The names in a folder that sort between two others, in any order."""
+        """The names in a folder that sort between two others, in order, without hidden ones."""
 
     @abstractmethod
     def stamp(self, info: dict[str, Any]) -> str:
@@ -55,6 +59,7 @@ class LocalBackend(Backend):
     def __init__(self, home: str) -> None:
         self.fs = fsspec.filesystem("file")
         self.root = Path(home).expanduser().absolute().as_posix()
+        self._names: dict[str, tuple[int | None, list[str]]] = {}
 
     def write(self, key: str, data: bytes | memoryview) -> None:
         target = Path(self.path(key))
@@ -73,8 +78,16 @@ class LocalBackend(Backend):
             partial.unlink(missing_ok=True)
 
     def names(self, key: str, after: str, before: str) -> list[str]:
-        found = os.listdir(self.path(key))  # noqa: PTH208 (a Path for each name takes far longer)
-        return [name for name in found if after < name < before]
+        # A folder can only be listed whole, so its names are remembered until it changes.
+        folder = Path(self.path(key))
+        changed = max((status := folder.stat()).st_mtime_ns, status.st_ctime_ns)
+        listed_after, found = self._names.get(key, (None, []))
+        if listed_after != changed:
+            settled = time.time_ns() - changed > _TIMESTAMP_STEP_NS
+            found = sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each name is slow)
+            del found[bisect_left(found, ".") : bisect_left(found, "/")]
+            self._names[key] = changed if settled else None, found
+        return found[bisect_right(found, after) : bisect_left(found, before)]
 
     def stamp(self, info: dict[str, Any]) -> str:
         return f"{info['size']}-{info['mtime']}"

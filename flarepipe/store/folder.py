@@ -51,12 +51,9 @@ class Folder:
 
     def names(self, after: str = "", before: str = LAST_NAME) -> list[str]:
         """The file names that sort between two others, in order. S3 is asked for those alone."""
-        with self.naming_failures("list", ""):
-            try:
-                found = self.backend.names(self.key, after, before)
-            except FileNotFoundError:
-                return []
-        return sorted(name for name in found if not name.startswith("."))
+        with self.naming_failures("list", ""), suppress(FileNotFoundError):
+            return self.backend.names(self.key, after, before)
+        return []
 
     def months(self, suffix: str = ".parquet") -> dict[str, str]:
         """The months that have a file ``YYYY-MM<suffix>``, with stamps. Other files are strays."""

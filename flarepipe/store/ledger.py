@@ -52,7 +52,8 @@ class Ledger:
         files = self.output.months()
         stamped = {m: entries[m] | {"inputs": inputs[m], "file": files.get(m)} for m in inputs}
         if stamped != self.read():
-            self.state.write_json(self.name, stamped)
+            # Without indents, which take Python's encoder ten times as long.
+            self.state.write_bytes(self.name, json.dumps(stamped, allow_nan=False).encode())
 
     def parse(self, data: bytes) -> Entries:
         entries = json.loads(data)

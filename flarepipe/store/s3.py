@@ -74,7 +74,7 @@ class S3Backend(Backend):
             page = self.fs.call_s3("list_objects_v2", Bucket=bucket, Delimiter="/", **query)
             found += [entry["Key"].removeprefix(prefix) for entry in page.get("Contents", [])]
             if not page["IsTruncated"] or (found and found[-1] >= before):
-                return [name for name in found if after < name < before]
+                return sorted(n for n in found if after < n < before and not n.startswith("."))
             query["ContinuationToken"] = page["NextContinuationToken"]
 
     def stamp(self, info: dict[str, Any]) -> str:

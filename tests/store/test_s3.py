@@ -92,3 +92,18 @@ def test_a_server_that_ignores_a_condition_is_read_but_not_written(s3_home, monk
         with pytest.raises(StoreError, match="ignores conditional writes"):
             store.site.write_json("n.json", 2)
         assert store.site.read_json("n.json") == 1
+
+
+def test_a_range_of_names_is_listed_over_several_pages_and_no_further(s3_home, monkeypatch):
+    folder = Store(s3_home).forecasts
+    for number in range(12):
+        folder.write_bytes(f"{number:02d}", b"")
+    pages, call = [], folder.backend.fs.call_s3
+
+    def in_small_pages(operation, **query):
+        pages.append(query)
+        return call(operation, **query, MaxKeys=3)
+
+    monkeypatch.setattr(folder.backend.fs, "call_s3", in_small_pages)
+    assert (folder.names("01", "06"), len(pages)) == (["02", "03", "04", "05"], 2)
+    assert len(folder.names()) == 12
