@@ -97,7 +97,7 @@ def _parsed(text: pl.DataFrame) -> pl.DataFrame:
     """
     if (broken := text.drop_nulls(FAULT)).height:
         raise InputError(f"line {broken[LINE][0]}: {broken[FAULT][0]}.")
-    text = text.with_columns(pl.col(pl.List(pl.Int32), pl.List(pl.Int64)).list.first())
+    text = text.with_columns(pl.selectors.list().list.first())
     text = text.with_columns(pl.lit(None, pl.String).alias(n) for n in _COLUMNS if n not in text)
     cell = {name: pl.lit(as_text(text[name])) for name in _COLUMNS}
     rows = tables.TimeReader().read(text, ["issue_time", "valid_start"])
