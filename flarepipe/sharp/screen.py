@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 import polars as pl
 
@@ -121,43 +122,59 @@ def screen(records: pl.DataFrame) -> pl.DataFrame:
     that repeats the one before it or has a flux of 0. ``rejected`` has a bit for each rejected
     parameter, which `rejected_names` reads. A user's own parameter loses only its fill values.
     """
-    names = [name for name in ALL_PARAMETERS if name in records]
+    columns = tuple(records.columns)
+    names = [name for name in ALL_PARAMETERS if name in columns]
     # A flux and a current of exactly 0 mean that no pixel was measured.
     measured = _c("USFLUX").ne_missing(0) | (_c("TOTUSJZ") > 0)
-    raw = records.filter(GOOD_QUALITY & measured & pl.any_horizontal(_c(names).is_finite()))
-    if raw.is_empty():
-        return raw.with_columns(usable=True, rejected=pl.lit(0, pl.UInt32))
-    reach = raw.select(_reaches(lag).alias(str(lag)) for lag in {*_JUMP_LAGS, *_STUCK_LAGS})
+    query = records.lazy().filter(
+        GOOD_QUALITY & measured & pl.any_horizontal(_c(names).is_finite())
+    )
+    for step in _steps(columns):
+        query = query.with_columns(**step)
+    # Optimising so many expressions takes longer than running them.
+    return query.select(*columns, "usable", "rejected").collect(
+        engine="in-memory", optimizations=pl.QueryOptFlags.none()
+    )
 
-    def repeats(name: str, lag: int) -> pl.Series:
-        return raw[name].eq_missing(raw[name].shift(lag)) & reach[str(lag)]
 
-    possible = raw.with_columns(pl.when(_possible(n)).then(n) for n in _LIMITS if n in raw)
-    frozen = pl.select(pl.all_horizontal(repeats(name, 1) for name in names)).to_series()
-    passed = possible
+@cache
+def _steps(columns: tuple[str, ...]) -> list[dict[str, pl.Expr]]:
+    """The columns that the screen adds or replaces, step by step. Working ones start with ``_``."""
+    names = [name for name in ALL_PARAMETERS if name in columns]
+    given = (ratio for rules in _ROUNDS for _, ratios in rules for ratio in ratios)
+    label = {ratio: f"_ratio {number}" for number, ratio in enumerate(dict.fromkeys(given))}
+    steps = [
+        {f"_reaches {lag}": _reaches(lag) for lag in {*_JUMP_LAGS, *_STUCK_LAGS}},
+        # What is judged on the values as they came, of which only the possible ones then stay.
+        {"_frozen": pl.all_horizontal(_repeats(name, 1) for name in names)}
+        | {"_has flux": _c("USFLUX").ne_missing(0)}
+        | {f"_given {name}": _c(name).is_finite().fill_null(False) for name in names}
+        | {f"_unchanged {name}": _unchanged(name) for name in names}
+        | {name: pl.when(_possible(name)).then(name) for name in _LIMITS if name in columns},
+        {f"{label[ratio]} sound": _where_sound(ratio) for ratio in label if ratio.jump},
+    ]
     for rules in _ROUNDS:
-        ratios = {ratio for _, given in rules for ratio in given}
-        broken = {ratio: _breaks(ratio, passed, possible, reach) for ratio in ratios}
-        for name, given in rules:
-            each = [pl.lit(broken[ratio]) for ratio in given]
+        used = {label[ratio]: ratio for _, ratios in rules for ratio in ratios}
+        kept: dict[str, pl.Expr] = {}
+        for name, ratios in rules:
+            each = [_c(f"{label[ratio]} broken") for ratio in ratios]
             wrong = pl.any_horizontal(each) & pl.all_horizontal(b.fill_null(True) for b in each)
-            passed = passed.with_columns(pl.when(~wrong.fill_null(False)).then(name))
-
-    def stuck(name: str) -> pl.Expr:
-        unchanged = pl.all_horizontal(repeats(name, lag) for lag in _STUCK_LAGS) & ~frozen
-        return unchanged & (_c(name) != 0) if name in _FLOORED else unchanged
-
-    passed = passed.with_columns(pl.when(~stuck(name)).then(name) for name in names)
+            kept[name] = pl.when(~wrong.fill_null(False)).then(kept.get(name, _c(name)))
+        steps += [
+            {column: ratio.value for column, ratio in used.items()},
+            {f"{column} broken": _breaks(ratio, column) for column, ratio in used.items()},
+            kept,
+        ]
     bits = (
-        (raw[name].is_finite().fill_null(False) & passed[name].is_null()).cast(pl.UInt32)
-        * parameter_bits([name])
+        (_c(f"_given {name}") & _c(name).is_null()).cast(pl.UInt32) * parameter_bits([name])
         for name in names
     )
-    return passed.with_columns(
-        (pl.when(~_is_fill(name)).then(name) for name in own_parameters(raw.columns)),
-        usable=~frozen & raw["USFLUX"].ne_missing(0),
-        rejected=pl.sum_horizontal(bits),
-    )
+    return [
+        *steps,
+        {name: pl.when(~_stuck(name)).then(name) for name in names},
+        {name: pl.when(~_is_fill(name)).then(name) for name in own_parameters(columns)}
+        | {"usable": ~_c("_frozen") & _c("_has flux"), "rejected": pl.sum_horizontal(bits)},
+    ]
 
 
 def parameter_bits(names: Iterable[str]) -> int:
@@ -182,18 +199,33 @@ def _reaches(lag: int) -> pl.Expr:
     return ((_c("harpnum") == _c("harpnum").shift(lag)) & recent).fill_null(False)
 
 
-def _breaks(
-    ratio: _Ratio, passed: pl.DataFrame, possible: pl.DataFrame, reach: pl.DataFrame
-) -> pl.Series:
-    """Whether each record breaks the ratio; null where it cannot give it."""
-    now = pl.lit(passed.select(ratio.value).to_series())
+def _repeats(name: str, lag: int) -> pl.Expr:
+    return _c(name).eq_missing(_c(name).shift(lag)) & _c(f"_reaches {lag}")
+
+
+def _unchanged(name: str) -> pl.Expr:
+    return pl.all_horizontal(_repeats(name, lag) for lag in _STUCK_LAGS)
+
+
+def _stuck(name: str) -> pl.Expr:
+    alone = _c(f"_unchanged {name}") & ~_c("_frozen")
+    return alone & (_c(name) != 0) if name in _FLOORED else alone
+
+
+def _where_sound(ratio: _Ratio) -> pl.Expr:
+    """The ratio, in the records that later ones can be held against."""
+    sound = ratio.value.is_between(ratio.low, ratio.high) & (_c("USFLUX") >= SIZEABLE_FLUX)
+    return pl.when(sound).then(ratio.value)
+
+
+def _breaks(ratio: _Ratio, column: str) -> pl.Expr:
+    """Whether each record breaks the ratio, which is in ``column``; null where it gives none."""
+    now, past = _c(column), _c(f"{column} sound")
     broken = ~now.is_between(ratio.low, ratio.high)
     if ratio.jump:
-        sound = ratio.value.is_between(ratio.low, ratio.high) & (_c("USFLUX") >= SIZEABLE_FLUX)
-        past = possible.select(pl.when(sound).then(ratio.value)).to_series()
         jumps = (
-            ~(now / past.shift(lag)).is_between(1 / ratio.jump, ratio.jump) & reach[str(lag)]
+            ~(now / past.shift(lag)).is_between(1 / ratio.jump, ratio.jump) & _c(f"_reaches {lag}")
             for lag in _JUMP_LAGS
         )
         broken |= pl.sum_horizontal(jumps) >= 2
-    return pl.select(broken).to_series()
+    return broken
