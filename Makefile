@@ -1,6 +1,9 @@
 PYTHON ?= python3
 # A folder of real records, laid out as docs/replay.md describes.
 ARCHIVE ?=
+# For `bench`: another checkout's flarepipe executable to compare with, and LONG=1 for every row.
+AGAINST ?=
+LONG ?=
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -24,7 +27,7 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.speed $(ARCHIVE)
+	$(BIN)/python -m benchmarks.speed $(ARCHIVE) $(if $(AGAINST),--against $(AGAINST)) $(if $(LONG),--long)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

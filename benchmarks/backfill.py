@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.measuring import best_seconds, print_markdown
+from benchmarks.measuring import print_markdown, seconds_of
 from flarepipe.dataset.build import build_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.fetch import fetch_flares
@@ -26,7 +26,7 @@ def main():
             "Dataset": lambda: build_dataset(store, DatasetSpec()),
         }.items():
             replay.requests.clear()
-            seconds = best_seconds(stage, 1)
+            seconds = seconds_of(stage)
             asked = Counter(service.upper() for service, _ in replay.requests)
             before, used = used, sum(f.stat().st_size for f in Path(home).rglob("*") if f.is_file())
             requests = ", ".join(f"{service} {count:,}" for service, count in asked.items())

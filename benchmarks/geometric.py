@@ -38,7 +38,5 @@ class GeometricClassifier(nn.Module):
         return torch.cat([global_mean_pool(nodes, graphs.batch), self.local(steps)[1][0][0]], 1)
 
     def forward(self, graphs):
-        """From a ``Batch``, or from one instance's four graphs, which are read one by one."""
-        parts = graphs if isinstance(graphs, list) else [graphs]
-        vectors = torch.cat([self.sub_window_vectors(part) for part in parts]).view(-1, 4, 132)
+        vectors = self.sub_window_vectors(graphs).view(-1, 4, 132)
         return self.output(self.across(vectors)[1][0][0]).log_softmax(-1)

@@ -1,79 +1,79 @@
-"""Every stage beside its peer. Without an archive, a synthetic Sun of the same size stands in."""
+"""The commands that users wait for, each beside its reference. Start-up always counts."""
 
 import argparse
+import os
+import shutil
 import tempfile
-from itertools import chain
 from pathlib import Path
 
-from benchmarks.measuring import in_own_process, print_markdown, start_clean_parent, verdict
+from benchmarks import measuring
+from benchmarks.measuring import Flarepipe, best_in_turns, print_markdown, time_row, unmeasured
+
+COPY = """
+import glob, polars
+for file in glob.glob("store/datasets/default/*.parquet"):
+    polars.read_parquet(file).write_parquet("copy.parquet")
+"""
 
 
-def row(name, ours, peer, target, *, at_most=False):
-    """The ratio is the peer's time over ours, or ours over the peer's for an upper bound."""
-    ratio = ours.value / peer.value if at_most else peer.value / ours.value
-    met = ratio <= target if at_most else ratio >= target
-    return [
-        name,
-        f"{ours.value:.2f} s",
-        f"{peer.value:.2f} s",
-        f"{ratio:.2f}",
-        f"{'at most ' * at_most}{target}: {verdict(met)}",
-        f"{ours.peak_mb:.0f} / {peer.peak_mb:.0f}",
-    ]
+def dataset_row(ours):
+    def afresh():
+        shutil.rmtree(ours.home / "datasets", ignore_errors=True)
+        return ours("dataset")
+
+    costs = best_in_turns(afresh, lambda: ours.python(COPY))
+    return time_row("`dataset`, over a process that copies its output", *costs, 2.5)
 
 
-def pipeline_rows(archive, home):
-    from benchmarks import stages
-    from benchmarks.archive import CachedReplay, store_of, sun_of
-    from flarepipe.times import as_utc
+def training_rows(ours, other, archive):
+    from benchmarks.archive import fill
+    from benchmarks.scale import memory_row
 
-    sun = sun_of(archive)
-    store_of(sun, home)
-    full = in_own_process(stages.dataset, home)
-    in_pandas, rewritten, updated = (
-        in_own_process(stage, home)
-        for stage in (
-            stages.dataset_in_pandas,
-            stages.dataset_rewritten,
-            stages.dataset_after_a_day,
-        )
-    )
-    yield row("`dataset`, beside a pandas loop", full, in_pandas, 20)
-    yield row("`dataset`, over rewriting its output", full, rewritten, 2.5, at_most=True)
-    yield row("`dataset` after one new day, over a full build", updated, full, 0.1, at_most=True)
-    with CachedReplay(sun) as replay:
-        month = replay.urls["jsoc_url"], as_utc("2014-01-01"), 31
-        fetches = [in_own_process(stage, *month) for stage in (stages.fetch, stages.fetch_in_drms)]
-    yield row("A month of SHARP, beside drms and pandas", *fetches, 2)
-    year = home, as_utc("2013-01-01")
-    backtests = (in_own_process(stages.backtest, *year, singly) for singly in (False, True))
-    yield row("A year's backtest, beside 365 forecasts", *backtests, 20)
-    for argument, limit in ("--help", 0.3), ("status", 1):
-        seconds = stages.command(home, argument)
-        yield [
-            f"`{argument}`",
-            f"{seconds:.2f} s",
-            "",
-            "",
-            f"{limit} s: {verdict(seconds <= limit)}",
-            "",
-        ]
+    what, cost = "`train`, start to gate, over the other checkout's", ours("train")
+    yield memory_row("Peak memory of `train`", cost, 1000)
+    if other and archive:
+        fill(other, archive)
+        other("dataset")
+        yield time_row(what, cost, other("train"), 0.5)
+    else:
+        yield unmeasured(what, "it takes another checkout and an archive", cost)
+
+
+def rows(ours, other, archive, long):
+    from benchmarks import network, runs, scale
+    from benchmarks.archive import fill
+
+    fill(ours, archive)
+    yield from runs.rows(ours, other)
+    # The runs have left synthetic flares in that store.
+    fill(clean := ours.within("clean"), archive)
+    yield dataset_row(clean)
+    yield from training_rows(clean, other, archive)
+    what = "Peak memory of `train` at ten times the archive"
+    if long:
+        yield scale.memory_row(what, scale.tenfold_training(ours.within("tenfold"), archive), 2000)
+    else:
+        yield unmeasured(what, "it takes --long")
+    yield from network.rows()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=Path, nargs="?", help="the folder of real records")
-    archive = parser.parse_args().archive
-    start_clean_parent()
-    import torch
-
-    from benchmarks import network
-
-    rows = network.rows("cpu")
-    no_gpu = [["Training, cuda, beside batched", "not measured", "", "", "5", ""]]
-    rows += network.rows("cuda") if torch.cuda.is_available() else no_gpu
+    parser.add_argument(
+        "archive", type=Path, nargs="?", help="the folder of real records; default: a synthetic Sun"
+    )
+    parser.add_argument("--against", type=Path, help="another checkout's flarepipe executable")
+    parser.add_argument("--long", action="store_true", help="also train at ten times the archive")
+    arguments = parser.parse_args()
+    if arguments.long and not arguments.archive:
+        parser.error("--long takes an archive")
+    archive, against = (path and path.absolute() for path in (arguments.archive, arguments.against))
+    measuring.start_clean_parent()
+    print(f"{os.cpu_count()} cores, with a load of {os.getloadavg()[0]:.1f} at the start.\n")
     with tempfile.TemporaryDirectory() as scratch:
-        print_markdown(network.HEADER, chain(rows, pipeline_rows(archive, f"{scratch}/store")))
+        ours = Flarepipe(Path(scratch, "ours"))
+        other = against and Flarepipe(Path(scratch, "other"), against)
+        print_markdown(measuring.HEADER, rows(ours, other, archive, arguments.long))
 
 
 if __name__ == "__main__":
