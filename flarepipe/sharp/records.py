@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from flarepipe import times
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.parameters import ALL_PARAMETERS, Series, own_parameters
 from flarepipe.sharp.own import read_values
@@ -50,11 +51,17 @@ def stored_months(store: Store, series: Series, parameters: Sequence[str] = ()) 
     }
 
 
-def newest_time(store: Store, series: Series) -> datetime | None:
-    """The time of the newest record, of any quality."""
-    months = stored_months(store, series)
-    frame = store.sharp(series).read_frame(f"{max(months)}.parquet", ["time"]) if months else None
-    return None if frame is None else frame.select(pl.max("time")).item()
+def newest_time(store: Store, series: Series, until: datetime | None = None) -> datetime | None:
+    """The time of the newest record of any quality, or of the newest that is not after a time."""
+    for month in sorted(stored_months(store, series), reverse=True):
+        if until and month > times.month_name(until):
+            continue
+        frame = store.sharp(series).read_frame(f"{month}.parquet", ["time"])
+        if frame is not None and until:
+            frame = frame.filter(pl.col("time") <= until)
+        if frame is not None and frame.height:
+            return frame.select(pl.max("time")).item()
+    return None
 
 
 def read_records(

@@ -63,8 +63,8 @@ def read_activity(store: Store, flux_scale: str, end: datetime) -> Activity:
 def read_flares(
     store: Store, flux_scale: str, start: datetime, end: datetime, least: float = LETTER_FLUX["C"]
 ) -> list[dict[str, Any]]:
-    """In order: ``peak``, ``noaa_ar``, ``flux`` on this scale, and the ``name`` to call it by."""
-    columns = ["peak", "noaa_ar", *FLUX_COLUMNS.values()]
+    """In order, each with its ``flux`` on this scale and the ``name`` to call it by."""
+    columns = ["peak", "noaa_ar", "latitude", "longitude", *FLUX_COLUMNS.values()]
     listed = MonthlyTable(store.flares, FLARE, "peak", disposable=True).read(start, end, columns)
     listed = listed.with_columns(flux=FLUX_COLUMNS[flux_scale]).filter(pl.col("flux") >= least)
     return [

@@ -16,6 +16,7 @@ from flarepipe.site.regions import Region, Row
 #: The probabilities of an M flare at which a region takes the next darker colour.
 RISK_EDGES = (0.05, 0.15, 0.35, 0.6)
 DISK_RADIUS = 150
+COMPASS = {"N": (0, -160), "E": (-166, 0), "W": (166, 0)}
 NETWORK_RADIUS = 78
 _CHARACTER_WIDTH, _LINE_HEIGHT = 9.2, 15
 
@@ -52,11 +53,10 @@ def project(latitude: float, longitude: float) -> tuple[float, float]:
 def disk_markers(regions: list[Region]) -> list[Marker]:
     """The regions with a position. Labels avoid each other, and the leader's is placed first."""
     spots = [
-        (r, *project(r.row["latitude"], r.row["longitude"]), 5 + 13 * math.sqrt(r.row["p_m"] or 0))
-        for r in regions
-        if r.placed
+        (r, *project(*r.place), 5 + 13 * math.sqrt(r.row["p_m"] or 0)) for r in regions if r.place
     ]
     taken: list[Box] = [(x, y, radius, radius) for _, x, y, radius in spots]
+    taken += [(x, y, 8, 8) for x, y in COMPASS.values()]
     markers = []
     for region, x, y, radius in spots:
         label = None

@@ -1,6 +1,5 @@
 """All that the page and the bulletin say about one forecast, read from the store."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,11 +8,11 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.errors import InputError, StoreError
-from flarepipe.flares.classes import SCALE_CHANGE
+from flarepipe.flares.classes import LETTER_FLUX, SCALE_CHANGE
 from flarepipe.forecast.archive import issued_files, read_explanation, read_issues
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.schema import is_daily
-from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.status import Status
 from flarepipe.model.card import Card
 from flarepipe.model.registry import read_card
@@ -21,7 +20,7 @@ from flarepipe.parameters import SERIES
 from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
-from flarepipe.site.activity import SHOWN, read_activity
+from flarepipe.site.activity import SHOWN, read_activity, read_flares
 from flarepipe.site.official import OfficialDay, official_days, official_regions
 from flarepipe.site.regions import Row, rank_regions
 from flarepipe.site.trust import Trust, read_trust
@@ -53,7 +52,9 @@ class Desk:
         self.explanation = read_explanation(store, forecast) or Explanation(regions=[])
         self._earlier = _earlier_issues(store, issue)
         listed = official_regions(store, self.time)
-        self.regions = rank_regions(forecast, self._earlier, listed, self.explanation)
+        week = self.time - timedelta(days=PAST_DAYS), self.time - GAP
+        flares = read_flares(store, issue["flux_scale"], *week, LETTER_FLUX["B"])
+        self.regions = rank_regions(forecast, self._earlier, listed, self.explanation, flares)
         self.official = official_days(store, self.time)
         current = newest and self.time <= self.now < issue["valid_end"]
         self.activity = read_activity(
@@ -90,6 +91,11 @@ class Desk:
         except InputError:  # the model's folder was deleted
             return None
 
+    def had_input(self, prefix: str) -> bool:
+        """Whether the model read a whole-Sun feature whose name begins so, and it was known."""
+        features = self.explanation.sun_features.items()
+        return any(name.startswith(prefix) and value is not None for name, value in features)
+
     def counts_flare(self, peak: datetime | None) -> bool:
         """Whether a flare peaked early enough to be an input of the full disk's forecast."""
         delay = timedelta(minutes=self.card.delays.flare_minutes) if self.card else GAP
@@ -100,13 +106,12 @@ class Desk:
         """The newest magnetic record at the issue time, even if it was too old to use."""
         if self.issue["data_end"]:
             return self.issue["data_end"]
-        found = [*self._earlier["data_end"].drop_nulls(), *self._newest_stored()]
-        return max((time for time in found if time <= self.time), default=None)
-
-    def _newest_stored(self) -> Iterator[datetime]:
+        found = self._earlier["data_end"].drop_nulls().to_list()
         for series in SERIES:
             with suppress(StoreError):  # `flarepipe status` names the damaged file
-                yield from filter(None, [newest_time(self._store, series)])
+                found.append(newest_time(self._store, series, self.time))
+        # A later record came after the issue, which would otherwise have used it.
+        return max((t for t in found if t and t < self.time - STALE_AFTER), default=None)
 
     @cached_property
     def failures(self) -> dict[str, ServiceHealth]:

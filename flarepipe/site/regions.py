@@ -1,14 +1,19 @@
 """The regions of a forecast as the page lists them: ranked, with their past and SWPC's figures."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from flarepipe import geometry
 from flarepipe.forecast.explanation import Explanation, RegionExplanation
+from flarepipe.forecast.table import position
 from flarepipe.periods import headline, periods_of
 
 Row = dict[str, Any]
+_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Region:
     #: The row of SWPC's region list for each of its numbers.
     swpc: list[Row]
     evidence: RegionExplanation | None
+    #: Latitude and longitude: the forecast's or, where it has none, that of the region's flares.
+    place: tuple[float, float] | None
 
     @property
     def numbers(self) -> list[int]:
@@ -37,20 +44,22 @@ class Region:
         return "-".join(["region", *map(str, self.numbers), *patch])
 
     @property
-    def placed(self) -> bool:
-        return self.row["latitude"] is not None and self.row["longitude"] is not None
+    def position(self) -> str | None:
+        return self.place and position(*self.place)
 
     @property
-    def why_unplaced(self) -> str | None:
-        if self.placed:
-            return None
+    def why_unplaced(self) -> str:
         if self.row["harpnum"] is None:
-            return "no magnetic patch, and no region list or flare report gives a position"
-        return "the magnetic records hold no position"
+            return "there is no magnetic patch, and no region list or flare report gives a position"
+        return "neither the magnetic records nor a flare report gives a position"
 
 
 def rank_regions(
-    forecast: pl.DataFrame, earlier: pl.DataFrame, official: pl.DataFrame, explanation: Explanation
+    forecast: pl.DataFrame,
+    earlier: pl.DataFrame,
+    official: pl.DataFrame,
+    explanation: Explanation,
+    flares: list[Row],
 ) -> list[Region]:
     """By falling probability of an M flare in the day ahead, the unknown last."""
     hours = headline(periods_of(forecast)).end_hours
@@ -63,8 +72,25 @@ def rank_regions(
         numbers = row["noaa_ars"] or []
         swpc = [entry for entry in listed if entry["noaa_ar"] in numbers]
         evidence = explanation.of(row["harpnum"], row["noaa_ars"])
-        regions.append(Region(horizons, row, _past(earlier, row, numbers), swpc, evidence))
+        place = _place(row, [flare for flare in flares if flare["noaa_ar"] in numbers])
+        regions.append(Region(horizons, row, _past(earlier, row, numbers), swpc, evidence, place))
     return sorted(regions, key=lambda r: 1 if r.row["p_m"] is None else -r.row["p_m"])
+
+
+def _place(row: Row, flares: list[Row]) -> tuple[float, float] | None:
+    """The row's own, or else the median of where the Sun has turned its flares' positions to."""
+    if position(row["latitude"], row["longitude"]):
+        return row["latitude"], row["longitude"]
+    located = [
+        (flare["latitude"], flare["longitude"], (row["issue_time"] - flare["peak"]) / _DAY)
+        for flare in flares
+        if position(flare["latitude"], flare["longitude"])
+    ]
+    if not located:
+        return None
+    latitude, longitude, days = np.transpose(located)
+    longitude += geometry.rotation_degrees(latitude, days)
+    return float(np.median(latitude)), float(np.median(longitude))
 
 
 def _past(earlier: pl.DataFrame, row: Row, numbers: list[int]) -> list[Row]:

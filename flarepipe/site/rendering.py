@@ -13,7 +13,7 @@ import jinja2
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.forecast.explanation import FLARE_DAYS, MIN_CORRELATION
-from flarepipe.forecast.table import percent, position, reasons
+from flarepipe.forecast.table import percent, reasons
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.status import Status
 from flarepipe.parameters import KEY_PARAMETERS
@@ -56,7 +56,6 @@ _TEMPLATES.globals.update(
     wording=wording,
     scoring=record,
     math=math,
-    position=position,
     timedelta=timedelta,
     Status=Status,
     KEY_PARAMETERS=KEY_PARAMETERS,

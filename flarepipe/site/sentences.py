@@ -31,17 +31,16 @@ def basis(desk: Desk) -> str | None:
     used = {
         "magnetic data": not {*_WITHOUT_MAGNETIC, Status.NO_REGIONS}.intersection(statuses),
         flares: Status.NO_FLARE_HISTORY not in statuses,
-        "SWPC’s forecast": bool(desk.explanation.without_swpc),
+        "the radio flux": desk.had_input("radio_"),
+        "SWPC’s forecast": desk.had_input("swpc_"),
     }
     inputs = wording.listing([name for name, is_used in used.items() if is_used])
     return f"{lacking}, so these figures rest on {inputs or 'long-term flare rates'}."
 
 
 def _lack(desk: Desk, status: str) -> str:
-    if status not in (Status.NO_SHARP_DATA, Status.STALE):
+    if status not in (Status.NO_SHARP_DATA, Status.STALE) or not (last := desk.last_record):
         return reasons(status)
-    if not (last := desk.last_record):
-        return "no magnetic data from before this issue are stored"
     age = wording.duration(desk.time - last)
     return f"no usable magnetic data from JSOC since {wording.utc(last)} ({age} before issue)"
 
@@ -118,6 +117,8 @@ def verdicts(trust: Trust, method: str = OURS) -> list[tuple[str, str]]:
         lead = comparison.lead[method]
         link = "than" if verdict in ("better", "worse") else "from"
         interval = f"95% interval {score(lead.low, signed=True)} to {score(lead.high, signed=True)}"
-        figures = f"Brier skill {score(lead.value, signed=True)}, {interval}, {count} forecasts"
+        figures = (
+            f"Brier skill lead {score(lead.value, signed=True)}, {interval}, {count} forecasts"
+        )
         found.append((f"{verdict} {link} {rival}", figures))
     return found or [(TOO_FEW, "0 scored")]

@@ -34,6 +34,8 @@ LATEST_FILES = (
 )
 #: The most pages of earlier days that one call writes, so that it stays quick after an upgrade.
 PAGES_AT_ONCE = 10
+#: A daily forecast that is made late joins the archive by itself if it is no older than this.
+_NOTICED_WITHIN = timedelta(days=31)
 _SECOND = timedelta(seconds=1)
 
 
@@ -53,7 +55,7 @@ def publish(
             archive.survey(_days(store, None, newest))
         # An earlier page links to the newest, so that must exist.
         if time == newest or not store.site.read(NEWEST_PAGE, len):
-            archive.expect(_days(store, archive.last_day, newest))
+            archive.expect(_days(store, (archive.last_day or newest) - _NOTICED_WITHIN, newest))
             _write_newest(store, settings, archive, newest)
         if time != newest:
             _write_earlier(store, settings, archive, time)

@@ -86,7 +86,7 @@ def test_a_day_is_put_in_taken_out_and_mended(store, settings, issue, now):
     for days in 0, 2, 1:
         issue(now + days * DAY)
         issue(now + 2 * DAY)
-        publish(store, settings, now + days * DAY)
+        publish(store, settings)
     assert follow(store, "index.html", "prev") == ["0131", "0130"]
 
     store.site.write_bytes("20240130T000000Z.html", b"<!doctype")

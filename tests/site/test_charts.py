@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from flarepipe.flares.importing import import_flares
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.table import reasons
 from flarepipe.inputs.status import Status
@@ -75,12 +76,33 @@ def test_every_status_has_words():
     assert all(" " in reasons(status) for status in Status if status != Status.OK)
 
 
-def test_a_region_without_a_position_says_why_it_is_not_drawn(store, settings):
-    records = patch(1, -40, 0, size=30, latitude=None, longitude=None)
-    write_records(store, "nrt", records)
+def test_a_region_without_a_position_takes_its_flares_or_says_why_it_is_not_drawn(
+    store, settings, tmp_path
+):
+    patches = [patch(n, -40, 0, numbers=[12000 + n], latitude=None, longitude=None) for n in (1, 2)]
+    write_records(store, "nrt", pl.concat(patches))
+    path = tmp_path / "flares.csv"
+    path.write_text(f"peak,goes_class,noaa_ar,position\n{T0 - timedelta(days=2)},M1.0,12001,S10E50")
+    import_flares(store, [path])
     issue_forecast(store, settings, T0)
     page = Path(publish(store, settings)).read_text("utf-8")
-    assert "Not drawn, as the magnetic records hold no position: <a" in page
+    assert '<circle data-region="12001"' in page and "S10E23" in page
+    unplaced = re.search('Not drawn, as (.*?): <a class="nowrap" href="#region-(.....)', page)
+    assert unplaced.groups() == (
+        "neither the magnetic records nor a flare report gives a position",
+        "12002",
+    )
+
+
+def test_the_hindcast_of_a_long_outage_says_when_it_began(store, settings, tmp_path):
+    before, after = patch(1, -1000, -960), patch(2, 100, 140)
+    write_records(store, "definitive", pl.concat([before, after]))
+    peaks = (f"{T0 - n * timedelta(hours=5)},C2.0,12001" for n in range(50))
+    (path := tmp_path / "flares.csv").write_text("\n".join(["peak,goes_class,noaa_ar", *peaks]))
+    import_flares(store, [path])
+    issue_forecast(store, settings, T0)
+    since = f"from JSOC since {before['time'].max():%F %H:%M} UTC (40 days before issue)"
+    assert since in Path(publish(store, settings)).read_text("utf-8")
 
 
 def test_only_small_patches_without_a_forecast_are_folded_away(store, settings):

@@ -105,7 +105,7 @@ def test_it_is_accessible_and_fits_a_phone_and_a_desk(scenes, show, scene):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scene", ["busy", "blank", "outage", "demo"])
+@pytest.mark.parametrize("scene", ["busy", "blank", "outage", "record", "demo"])
 def test_so_it_is_with_all_unfolded_and_in_the_archive(scenes, show, scene, monkeypatch):
     if scene == "demo":
         monkeypatch.delenv("PREFECT_API_URL")
@@ -137,8 +137,7 @@ def test_the_page_has_the_numbers_of_the_parquet_file(scenes, show):
     arrow = "▲" if today > before else "▼"
     assert page.inner_text('[data-p="24m"] + .change') == f"{arrow} {abs(today - before)}"
     assert f"from {before}% to {today}% since the issue of 29 Jan" in page.inner_text("#change")
-    if change := read_explanation(store, latest).change:
-        assert change.text("m") in page.inner_text("#change")
+    assert read_explanation(store, latest).change.text("m") in page.inner_text("#change")
 
     regions = latest.filter(scope="region", horizon_hours=24).drop_nulls("p_m")
     first = regions.sort("p_m").row(-1, named=True)
@@ -157,11 +156,10 @@ def test_the_page_has_the_numbers_of_the_parquet_file(scenes, show):
 
 def test_swpcs_figures_stand_beside_ours_only_for_the_same_period(scenes, show):
     store, now = scenes["daily"]
-    page, latest = show(store, now), latest_forecast(store)
+    page = show(store, now)
     bulletin = read_bulletins(store, now - DAY, now).row(0, named=True)
-    days = [h // 24 for h in latest.filter(scope="full_disk")["horizon_hours"] if h >= 24]
     shown = page.locator('[data-swpc$="m"]').all_inner_texts()
-    assert shown == [f"SWPC {bulletin[f'p_m_day{day}']:.0%}" for day in days]
+    assert shown == [f"SWPC {bulletin[f'p_m_day{day}']:.0%}" for day in (1, 2, 3)]
 
     top = page.locator("tr[data-region]").first
     listed = read_swpc_regions(store, now - DAY, now)
@@ -176,6 +174,7 @@ def test_swpcs_figures_stand_beside_ours_only_for_the_same_period(scenes, show):
     assert page.inner_text("#kind") == "Update"
     assert page.locator("[data-swpc]").count() == 0
     assert "not the periods above" in page.inner_text("#swpc-days")
+    assert "Day 3" in page.inner_text("#full-disk")
     assert page.locator("#swpc-days th[scope=row]").count() == 3
     assert "not the period of our 24 hours" in page.inner_text("#regions")
 
@@ -240,7 +239,7 @@ def test_an_outage_says_what_the_figures_rest_on_and_since_when(scenes, show):
     page = show(store, now)
     text = page.inner_text("#fallback")
     assert f"from JSOC since {newest_time(store, 'nrt'):%Y-%m-%d %H:%M} UTC" in text
-    assert "so these figures rest on the flares that are listed" in text
+    assert "so these figures rest on the flares that are listed, the radio flux and SWPC" in text
     assert "Failing: JSOC" in page.inner_text("#freshness")
 
 

@@ -142,6 +142,7 @@ def test_the_commands_leave_results_that_duckdb_reads(issued, set_clock, now):
     assert "SYNTHETIC" in result.stdout and "too few to tell" in result.stdout
     files = issued.verification.location("*.parquet")
     query = "SELECT count(*), count(observed_m) FROM read_parquet(?) WHERE scope = 'full_disk'"
+    query += " AND horizon_hours IN (12, 24)"
     # The last forecast is over too, but no flare list covers it.
     assert duckdb.execute(query, [files]).fetchone() == (6, 4)
     result = CliRunner().invoke(app, ["publish", "--at", "2024-01-30"])
