@@ -16,7 +16,7 @@ from flarepipe.forecast.explanation import FLARE_DAYS, MIN_CORRELATION
 from flarepipe.forecast.table import percent, reasons
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.status import Status
-from flarepipe.parameters import KEY_PARAMETERS
+from flarepipe.parameters import GROUPS, KEY_PARAMETERS
 from flarepipe.site import charts, sentences, trust, wording
 from flarepipe.site.desk import PAST_DAYS, Desk
 from flarepipe.verification import record
@@ -58,6 +58,7 @@ _TEMPLATES.globals.update(
     math=math,
     timedelta=timedelta,
     Status=Status,
+    GROUPS=GROUPS,
     KEY_PARAMETERS=KEY_PARAMETERS,
     MIN_CORRELATION=MIN_CORRELATION,
     FLARE_DAYS=FLARE_DAYS,
