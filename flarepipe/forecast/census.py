@@ -37,7 +37,7 @@ class Census(BaseModel):
     #: The older group that was listed last.
     turn: str = ""
     #: By month, the names that this census listed itself.
-    listed: dict[str, list[str]] = Field({}, exclude=True)
+    listed: dict[str, list[str]] = Field(default={}, exclude=True)
 
     @property
     def months(self) -> dict[str, str]:

@@ -187,14 +187,14 @@ def _print_table(
     title: str, found: list[tuple[Skill, Standing]], methods: list[str], judged: list[str]
 ) -> None:
     """The first method is the rival. Those ``judged`` are followed by their lead over it."""
-    header = ["Scope", "Period", "Class", "Events", "Scored"]
+    header = ["Forecast", "Events"]
     for method in methods:
         header += [METHOD_NAMES[method]]
         header += [f"Against {METHOD_NAMES[methods[0]]}"] * (method in judged)
     lines = []
     for skill, standing in found:
-        line: list[object] = [SCOPES[skill.scope], skill.period, f"{skill.flare_class}+"]
-        line += [standing.events, standing.forecasts]
+        subject = f"{SCOPES[skill.scope]}, {skill.period.lower()}, {skill.flare_class}+"
+        line: list[object] = [subject, f"{standing.events:,} in {standing.forecasts:,}"]
         for method in methods if standing.brier_skill else ():
             score = standing.brier_skill.get(method)
             line += [score and score.text()] + [standing.lead_text(method)] * (method in judged)

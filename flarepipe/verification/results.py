@@ -4,6 +4,7 @@ A month is passed over unless a file that it depends on has changed or one of it
 ended. Within a month, only new issues are read, and only rows near a changed day are scored again.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -128,7 +129,7 @@ class _Run:
 def _month_inputs(store: Store, census: Census, verified: set[str]) -> dict[str, str]:
     """For each month with forecasts or outcomes, a digest of all that its files depend on."""
     issued = census.months
-    sources = [
+    sources: list[Mapping[str, object]] = [
         {m: [e.get("file"), e["coverage"], e["doubts"]] for m, e in merged_months(store).items()},
         store.xrays.months(),
         stored_months(store, "nrt"),

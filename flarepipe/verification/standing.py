@@ -44,17 +44,16 @@ def standing_of(sums: pl.DataFrame, methods: Sequence[str], rival: str) -> Stand
 
     A method that has no forecast in any of the rows is left out.
     """
-    counts = int(sums["rows"].sum()), int(sums["events"].sum())
-    if not _enough(sums):
+    columns = {column.name: column.to_numpy() for column in sums.get_columns()}
+    counts = int(columns["rows"].sum()), int(columns["events"].sum())
+    if not _enough(columns):
         return Standing(*counts)
-    bootstrap = scores.Bootstrap(sums["fortnight"].to_numpy())
-    rows, events = (bootstrap.sums(sums[name].to_numpy()) for name in ("rows", "events"))
+    bootstrap = scores.Bootstrap(columns["fortnight"])
+    rows, events = (bootstrap.sums(columns[name]) for name in ("rows", "events"))
     skill = {
-        method: scores.brier_skill_of_sums(
-            bootstrap.sums(sums[f"error_{method}"].to_numpy()), events, rows
-        )
+        method: scores.brier_skill_of_sums(bootstrap.sums(columns[f"error_{method}"]), events, rows)
         for method in (*methods, rival)
-        if sums[f"given_{method}"].sum()
+        if columns[f"given_{method}"].any()
     }
     ahead = [method for method in methods if method in skill and rival in skill]
     return Standing(
@@ -64,11 +63,13 @@ def standing_of(sums: pl.DataFrame, methods: Sequence[str], rival: str) -> Stand
     )
 
 
-def _enough(sums: pl.DataFrame) -> bool:
-    fortnights, block = np.unique(sums["fortnight"].to_numpy(), return_inverse=True)
+def _enough(sums: dict[str, np.ndarray]) -> bool:
+    fortnights, block = np.unique(sums["fortnight"], return_inverse=True)
     if len(fortnights) < scores.MIN_BLOCKS:
         return False
-    days = np.zeros((len(fortnights), 2), np.int32)
-    np.bitwise_or.at(days, block, sums["event_days", "quiet_days"].to_numpy())
-    span = sums["last_issue"].to_numpy().max() - sums["first_issue"].to_numpy().min()
-    return bool(np.bitwise_count(days).sum(axis=0).min() >= MIN_DAYS and span >= _SHORTEST)
+    for name in "event_days", "quiet_days":
+        days = np.zeros(len(fortnights), np.int32)
+        np.bitwise_or.at(days, block, sums[name])
+        if np.bitwise_count(days).sum() < MIN_DAYS:
+            return False
+    return bool(sums["last_issue"].max() - sums["first_issue"].min() >= _SHORTEST)

@@ -5,6 +5,7 @@ The sums of each month's files are kept in one table, so a record of years reads
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 
 import polars as pl
 
@@ -124,9 +125,13 @@ def _sources(store: Store) -> dict[str, tuple[Folder, str]]:
 
 
 def _read(store: Store) -> pl.DataFrame:
-    empty = add_up(SCHEMA.to_frame()).with_columns(source=pl.lit(None, pl.String))
     kept = store.state("verification").read_frame(_FILE, disposable=True)
-    return kept if kept is not None and kept.schema == empty.schema else empty
+    return kept if kept is not None and kept.schema == _empty().schema else _empty()
+
+
+@cache
+def _empty() -> pl.DataFrame:
+    return add_up(SCHEMA.to_frame()).with_columns(source=pl.lit(None, pl.String))
 
 
 def _up_to_date(kept: pl.DataFrame, sources: dict[str, tuple[Folder, str]]) -> pl.DataFrame:
