@@ -17,21 +17,13 @@ from flarepipe.model import registry
 from flarepipe.replay import Replay
 from flarepipe.shadows import running
 from flarepipe.shadows.league import league
-from flarepipe.shadows.roster import add_shadow, failures, read_roster, remove_shadow
+from flarepipe.shadows.roster import failures, read_roster, remove_shadow
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, verify
-from tests.issuing import fetch_and_issue
+from tests.issuing import add_shadow_copy, fetch_and_issue
 from tests.verified import verified, write_verified
 
 NOW, DAY = times.as_utc("2024-01-20"), timedelta(days=1)
-
-
-def register_copy(store, model_id):
-    """The bundled model under another id, as a shadow."""
-    bundled = registry.bundled_card()
-    weights = {registry.WEIGHTS: registry.read_weights(store, bundled, registry.WEIGHTS, bytes)}
-    registry.register(store, bundled.model_copy(update={"id": model_id}), weights)
-    add_shadow(store, model_id, "modern")
 
 
 def real_files(store):
@@ -46,8 +38,8 @@ def issued(sun, tmp_path_factory):
     with Replay(sun) as replay, pytest.MonkeyPatch.context() as patch:
         replay.now = NOW
         patch.setattr(times, "now", lambda: NOW)
-        register_copy(store, "first")
-        register_copy(store, "second")
+        add_shadow_copy(store, "first")
+        add_shadow_copy(store, "second")
         return store.home, fetch_and_issue(store, replay)
 
 
@@ -123,7 +115,7 @@ def test_the_league_pairs_each_shadow_with_the_model_in_service(store):
     }
     write_verified(store, served)
     for model_id, own in rows.items():
-        register_copy(store, model_id)
+        add_shadow_copy(store, model_id)
         write_verified(store.shadow(model_id), own)
     found = [
         (p.model_id, p.standing.verdict("shadow"), p.standing.forecasts, p.lacks)

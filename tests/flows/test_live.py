@@ -17,6 +17,7 @@ from flarepipe.sharp.records import newest_time, read_records
 from flarepipe.times import as_utc
 
 pytestmark = pytest.mark.usefixtures("prefect")
+from tests.issuing import add_shadow_copy
 
 DAY = timedelta(days=1)
 TODAY = as_utc("2024-03-01")
@@ -36,8 +37,10 @@ def disk(state):
 
 
 def test_a_first_run_fetches_only_what_it_needs(store, replay, run_at, artifacts_of):
+    add_shadow_copy(store, "shadow")
     state = run_at(TODAY)
     assert (state.name, disk(state)["status"]) == ("Completed", "ok")
+    assert store.shadow("shadow").forecasts.names() == store.forecasts.names()
     forecast = state.result().forecast
     assert_frame_equal(read_forecasts(store), forecast)
 

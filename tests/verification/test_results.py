@@ -20,6 +20,7 @@ from flarepipe.store import Folder
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.fetch import fetch_bulletins
 from flarepipe.verification import read_verified, scoring, verify
+from flarepipe.verification.sums import read_sums
 from tests.issuing import fetch_and_issue
 
 ISSUE = times.as_utc("2024-01-31T12:00")  # its longer period ends in the next month
@@ -107,15 +108,15 @@ def test_a_revised_flare_is_rescored_and_the_forecast_is_untouched(
     issued = store.forecasts.files()
     number = forecast["noaa_ars"].explode(empty_as_null=False).drop_nulls()[0]
     added = flare(sun, ISSUE + 20.5 * HOUR, "M9.9", number)
-    weaker = sun.flares.filter(~pl.col("goes_class").str.starts_with("X"))
+    weaker = sun.flares.filter(pl.col("goes_class") < "M9.9")
     replay.sun = replace(sun, flares=pl.concat([weaker, added]).sort("start"))
-    catch_up(ISSUE + 2 * DAY)
+    catch_up(ISSUE + 3.1 * DAY)
     assert read_verified(store)["observed_x"].sum() == 0
 
     replay.sun = replace(
         sun, flares=replay.sun.flares.with_columns(pl.col("goes_class").replace("M9.9", "X1.0"))
     )
-    assert catch_up(ISSUE + 3 * DAY) == 2
+    assert catch_up(ISSUE + 3.3 * DAY) == 2
     hits = read_verified(store).filter(observed_x=1)
     assert hits.select("scope", "horizon_hours").rows() == [("full_disk", 24), ("region", 24)]
     assert number in hits["noaa_ars"][1]
@@ -231,6 +232,37 @@ def test_a_damaged_forecast_is_named_and_costs_only_its_own_rows(store, replay, 
     assert read_verified(store)["observed_c"].count() == forecast.height
     store.forecasts.delete(name)
     assert verify(store, replay.settings()) == 0
+
+
+def test_a_run_that_is_killed_at_any_write_is_made_good(
+    store, replay, forecast, catch_up, monkeypatch
+):
+    keep_forecast(store, flag_automatic(shifted(forecast, HOUR)))
+    catch_up(ISSUE + 8 * HOUR)
+    write, allowed = Folder.write_bytes, iter(())
+
+    def dying(folder, name, data):
+        if "verification" in folder.key and not next(allowed, False):
+            raise KeyboardInterrupt
+        write(folder, name, data)
+
+    # A run writes the month's two files, the ledger and the sums.
+    for writes, hours in enumerate([14, 26, 50, 74]):
+        allowed = iter([True] * writes)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Folder, "write_bytes", dying)
+            catch_up(ISSUE + hours * HOUR)
+        verify(store, replay.settings())
+        ended = forecast.filter(pl.col("horizon_hours") <= hours)
+        assert read_verified(store)["observed_c"].count() == 2 * ended.height
+        assert read_sums(store)["rows"].sum() == 3 * 2 * ended.height
+
+
+def test_outcomes_without_forecasts_are_kept_in_the_present_schema(store, replay, forecast):
+    old = shifted(forecast, -100 * DAY).with_columns(observed_m=1.0)
+    store.verification.write_frame("2023-10.parquet", old)
+    verify(store, replay.settings())
+    assert_frame_equal(pl.read_parquet(f"{store.home}/verification/*.parquet")[old.columns], old)
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
