@@ -142,6 +142,7 @@ class Folder:
             sink,
             compression="zstd",
             use_dictionary=False,
+            write_batch_size=65_536,  # values at a time; the default slows down windows
             write_page_checksum=True,
             write_statistics=[c for c, dtype in frame.schema.items() if not dtype.is_nested()],
         )
