@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,7 @@ from flarepipe.store import Store
 HELD_BACK = timedelta(days=120)
 _WANTED_FLARING_REGIONS = 10
 _ROWS_AT_ONCE = 50_000
+_WINDOWS_AT_ONCE = 4096
 _KEYS = ["harpnum", "obs_end", "noaa_ars", "label_ars"]
 
 
@@ -103,19 +105,22 @@ def _read_windows(
     """A month at a time, so that the windows are never all in memory as the files hold them."""
     folder, parameters, rows, count = store.dataset(sheet.name), sheet.spec.parameters, [], 0
 
-    def months() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    def parts_of(month: str) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         nonlocal count
-        for month in folder.months():
-            if (frame := folder.read_frame(f"{month}.parquet")) is not None:
-                count += frame.height
-                frame = frame.filter(where).sort("harpnum", "obs_end")
-                rows.append(frame.select(_KEYS))
-                yield rows[-1], np.stack([frame[name].to_numpy() for name in parameters], 1)
+        if (frame := folder.read_frame(f"{month}.parquet")) is None:
+            return
+        count += frame.height
+        keys = frame.drop(parameters).with_row_index().filter(where).sort("harpnum", "obs_end")
+        rows.append(keys.select(_KEYS))
+        series = [frame[name].to_numpy() for name in parameters]
+        for part in keys.iter_slices(_WINDOWS_AT_ONCE):
+            yield part, np.stack([values[part["index"].to_numpy()] for values in series], 1)
 
     if not sheet.windows:
         raise NotEnoughDataError(sheet.why_empty())
     with store.lock(f"dataset-{sheet.name}"):
-        windows = SharedWindows.of(months(), len(parameters), sheet.spec.steps)
+        parts = chain.from_iterable(map(parts_of, folder.months()))
+        windows = SharedWindows.of(parts, len(parameters), sheet.spec.steps)
         if count != sheet.windows or read_sheet(store, sheet.name) != sheet:
             raise NotEnoughDataError(
                 f"{folder.location()} lacks some of its windows, or has just changed. "
