@@ -14,8 +14,7 @@ import fsspec
 
 from flarepipe import times
 
-#: Two changes this close together may get one timestamp, on the coarsest file systems.
-_TIMESTAMP_STEP_NS = 2 * 10**9
+_SECOND_NS = 10**9
 
 
 class Backend(ABC):
@@ -83,7 +82,9 @@ class LocalBackend(Backend):
         changed = max((status := folder.stat()).st_mtime_ns, status.st_ctime_ns)
         listed_after, found = self._names.get(key, (None, []))
         if listed_after != changed:
-            settled = time.time_ns() - changed > _TIMESTAMP_STEP_NS
+            # A further change within one step of the file system's clock would go unseen.
+            step = _SECOND_NS // 10 if changed % _SECOND_NS else 2 * _SECOND_NS
+            settled = time.time_ns() - changed > step
             found = sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each name is slow)
             del found[bisect_left(found, ".") : bisect_left(found, "/")]
             self._names[key] = changed if settled else None, found

@@ -15,9 +15,9 @@ from flarepipe.inputs.gather import RECORD_DAYS
 from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.sharp.records import newest_time, read_records
 from flarepipe.times import as_utc
+from tests.issuing import add_shadow_copy
 
 pytestmark = pytest.mark.usefixtures("prefect")
-from tests.issuing import add_shadow_copy
 
 DAY = timedelta(days=1)
 TODAY = as_utc("2024-03-01")
