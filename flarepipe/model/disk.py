@@ -29,26 +29,29 @@ _LEAST_ADDED_SHARE = 0.5
 def region_rates(inputs: Inputs, regions: Probabilities) -> tuple[Probabilities, Probabilities]:
     """Per issue, the sum of the regions' rates ``-log(1 - p)``, and the highest of them.
 
-    A NOAA region counts once: of the HARPs that share it, the riskiest stands for it.
+    A NOAA region counts once. A patch's rate is split evenly among its numbers, and each number
+    takes the highest share that it gets, so that the sum never rises when a patch goes.
     """
     rates = np.nan_to_num(-np.log1p(-regions.values.astype(np.float64).clip(max=1 - 1e-6)))
     total, highest = np.zeros((2, inputs.issues.height, *rates.shape[1:]))
     np.maximum.at(highest, inputs.regions["issue"].to_numpy(), rates)
-    repeated = (
-        inputs.regions.select(
-            "issue", "noaa_ars", rate=pl.Series(regions.headline("m")).fill_nan(0)
-        )
-        .with_row_index()
-        .explode("noaa_ars", empty_as_null=False)
-        .drop_nulls("noaa_ars")
-        .sort("rate", "index", descending=True)
-        .filter(~pl.struct("issue", "noaa_ars").is_first_distinct())
-    )
-    rates[repeated["index"].to_numpy()] = 0
     # Where the records have no numbers, a region known by its flares may be one of the patches.
     doubled = pl.col("harpnum").is_null() & pl.col("noaa_ars").is_null().any().over("issue")
-    rates[inputs.regions.select(doubled).to_series().to_numpy()] = 0
-    np.add.at(total, inputs.regions["issue"].to_numpy(), rates)
+    number = pl.coalesce("noaa_ars", -1 - pl.col("index").cast(pl.Int32))
+    shares = (
+        inputs.regions.with_row_index()
+        .filter(~doubled)
+        .select(
+            "index", "issue", "noaa_ars", among=pl.col("noaa_ars").list.len().fill_null(1).clip(1)
+        )
+        .explode("noaa_ars", empty_as_null=True)
+        .select("index", "issue", "among", region=pl.struct("issue", number).rank("dense") - 1)
+    )
+    row, issue, among, region = (column.to_numpy() for column in shares)
+    best, issue_of = np.zeros((len(row), *rates.shape[1:])), np.zeros(len(row), int)
+    np.maximum.at(best, region, rates[row] / among[:, None, None])
+    issue_of[region] = issue
+    np.add.at(total, issue_of, best)
     return Probabilities(regions.periods, total), Probabilities(regions.periods, highest)
 
 
@@ -93,6 +96,23 @@ class FullDisk(nn.Module):
                 rates[:, index] = _combined(rates[:, index], inputs, regions, period)
         return Probabilities(self.periods, -np.expm1(-rates))
 
+    def with_fallbacks_bounded(self, inputs: Inputs, regions: Probabilities) -> Probabilities:
+        """Scale the rows without a window down, where they would lift the disk by themselves.
+
+        They rest on flare history alone, which the whole-Sun part has learned from far more years.
+        """
+        sun = self.sun.predict(inputs.sun_features, without=("radio_", "swpc_"))
+        has_window = inputs.has_window[:, None, None]
+        fallbacks = replace(regions, values=np.where(has_window, 0, regions.values))
+        least = _least(*(each.values for each in region_rates(inputs, fallbacks)))
+        share = np.fmin(rates_over(regions.periods, sun) / np.maximum(least, 1e-12), 1)
+        bounded = 1 - (1 - regions.values) ** share[inputs.regions["issue"].to_numpy()]
+        return replace(regions, values=np.where(has_window, regions.values, bounded))
+
+
+def _least(total: np.ndarray, top: np.ndarray) -> np.ndarray:
+    return top + _LEAST_ADDED_SHARE * (total - top).clip(0)
+
 
 def _combined(
     sun: np.ndarray, inputs: Inputs, regions: Probabilities, period: Period
@@ -114,5 +134,4 @@ def _combined(
     described = inputs.regions_describe_disk.copy()
     described[inputs.regions["issue"].to_numpy()[unforecast]] = False
     rate = np.where(described[:, None], mean, sun)
-    least = top + _LEAST_ADDED_SHARE * (total - top).clip(0)
-    return np.maximum(rate, least) if own == period else rate
+    return np.maximum(rate, _least(total, top)) if own == period else rate

@@ -100,8 +100,11 @@ class Predictor:
             if len(partial := np.flatnonzero(cases.rows["newly_numbered"])):
                 without = self.family.predict(without_history(cases.take(partial)))
                 found[partial] = np.maximum(found[partial], without)
-            values[inputs.has_window] = _in_order(found)
-        return Probabilities(self.design.periods["region"], values)
+            values[inputs.has_window] = found
+        regions = Probabilities(self.design.periods["region"], values)
+        if isinstance(self.disk, FullDisk):
+            regions = self.disk.with_fallbacks_bounded(inputs, regions)
+        return replace(regions, values=_in_order(regions.values))
 
     def explain(self, cases: Cases) -> list[dict[str, float]]:
         """The family's factors. A patch whose history may be incomplete can have one more."""

@@ -15,6 +15,7 @@ from flarepipe.periods import DISK_PERIODS, REGION_PERIODS
 _PATHS = {
     "all": (),
     "without_swpc": ("swpc_",),
+    "without_radio": ("radio_",),
     "without_bulletins": ("swpc_", "radio_"),
     "without_flares": ("flares_",),
 }

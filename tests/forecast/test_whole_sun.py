@@ -75,6 +75,28 @@ def test_two_risky_regions_give_more_than_one(forecast):
     assert disk(two)["p_m"] > max(top + (1 - top) * other / 3, disk(one)["p_m"])
 
 
+def test_a_patch_that_shares_numbers_with_two_others_does_not_hide_them(forecast):
+    patches = [
+        patch(harp, -40, 0, numbers=numbers, size=size)
+        for harp, numbers, size in ((1, [13601], 12), (2, [13602], 12), (3, [13601, 13602], 13))
+    ]
+    assert disk(forecast(patches=patches))["p_m"] >= disk(forecast(patches=patches[:2]))["p_m"]
+
+
+def test_regions_without_a_window_stay_within_the_whole_suns_forecast(forecast):
+    storm = [(-hour, "X2.0", 13600 + hour % 2) for hour in range(20, 60, 3)]
+    rows = forecast(STEADY + storm).filter(horizon_hours=24)
+    unnumbered = forecast([(hour, size, None) for hour, size, _ in STEADY + storm])
+    assert disk(rows)["p_x"] == pytest.approx(disk(unnumbered)["p_x"], rel=0.01)
+    assert 0.05 < rows.filter(scope="region")["p_x"].max() < disk(rows)["p_x"]
+
+
+def test_swpcs_forecast_counts_without_a_radio_flux(forecast):
+    informed = disk(forecast(bulletins={"flux": 0, "p_m": 0.8}), 48)
+    assert informed["flags"] == ["no_radio_flux"]
+    assert informed["p_m"] > 1.1 * disk(forecast(), 48)["p_m"]
+
+
 def test_a_region_that_is_about_to_set_counts_for_day_1_and_not_for_day_3(forecast):
     central, west = (
         forecast(patches=[patch(1, -40, 0, size=25, longitude=at)]) for at in (0.0, 68.0)

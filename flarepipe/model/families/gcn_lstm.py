@@ -43,8 +43,8 @@ SERVICE = Options(
         head_units=32,
         dropout=0.3,
     ),
-    LoopConfig(8, 256, learning_rate=3e-3, weight_decay=3e-3, patience=3, averaging_epochs=1),
-    epoch_share=0.25,
+    LoopConfig(8, 256, learning_rate=3e-3, weight_decay=3e-3, patience=2, averaging_epochs=1),
+    epoch_share=0.15,
     hidden_history_share=0.15,
     calibrated=True,
 )

@@ -33,17 +33,20 @@ class Logistic(Family):
         strength = 0.01 * len(cases) / max(len(sample), 1)
         self.weight = np.zeros((inputs.shape[1], *targets.shape[1:]), np.float32)
         complete = ~np.isnan(inputs).any(axis=1)
-        for target in np.ndindex(self.bias.shape):
-            rows = complete & ~np.isnan(targets[:, *target])
-            hits = targets[rows, *target]
+        inputs, targets = inputs[complete].astype(np.float64), targets[complete]
+        scaler = StandardScaler(copy=False)
+        standard = scaler.fit_transform(inputs) if len(inputs) else inputs
+        # Each fit starts from that of the period before, which is much like it.
+        regression = LogisticRegression(C=strength, solver="newton-cholesky", warm_start=True)
+        for letter, period in np.ndindex(self.bias.T.shape):
+            known = ~np.isnan(targets[:, period, letter])
+            hits = targets[known, period, letter]
             if len(np.unique(hits)) < 2:
-                self.bias[target] = np.log((hits.sum() + 0.5) / ((1 - hits).sum() + 0.5))
+                self.bias[period, letter] = np.log((hits.sum() + 0.5) / ((1 - hits).sum() + 0.5))
                 continue
-            scaler = StandardScaler(copy=False)
-            standard = scaler.fit_transform(inputs[rows].astype(np.float64))
-            fitted = LogisticRegression(C=strength, solver="newton-cholesky").fit(standard, hits)
-            self.weight[:, *target] = weight = fitted.coef_[0] / scaler.scale_
-            self.bias[target] = fitted.intercept_[0] - weight @ scaler.mean_
+            regression.fit(standard[known], hits)
+            self.weight[:, period, letter] = weight = regression.coef_[0] / scaler.scale_
+            self.bias[period, letter] = regression.intercept_[0] - weight @ scaler.mean_
 
     def predict(self, cases: Cases) -> np.ndarray:
         return expit(np.tensordot(self.inputs(cases), self.weight, 1) + self.bias)
