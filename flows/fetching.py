@@ -25,6 +25,8 @@ _RESTS = {
     # NCEI and HEK. Over a day, which leaves them to the daily run unless that was lost.
     "archives": timedelta(hours=26),
 }
+#: SWPC edits a day's flares for three more. Older days are fetched along with the archives.
+_EDITED_FOR = timedelta(days=4)
 _NAME = "asked.json"
 _ASKED = TypeAdapter(dict[str, AwareDatetime])
 
@@ -65,7 +67,8 @@ def fetch_live(
         with surviving(outcomes.warnings):
             oldest = until - NEEDED_FOR
             step("Fetch SWPC's bulletins", lambda: fetch_bulletins(store, settings, oldest, until))
-    first, archives = until - GAP - timedelta(days=HISTORY_DAYS), "archives" in due
+    archives = "archives" in due
+    first = until - (GAP + timedelta(days=HISTORY_DAYS) if archives else _EDITED_FOR)
     fetch = partial(fetch_flares, store, settings, archives=archives, for_forecast=True)
     if flares := outcomes.attempt("Fetch flares", lambda: fetch(first, until)):
         outcomes.warnings += flares.failures.values()

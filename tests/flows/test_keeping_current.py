@@ -68,14 +68,17 @@ def test_an_x_flare_gives_one_forecast_and_one_alert_though_a_worker_is_killed(
 def test_48_hours_of_the_schedules_give_48_issues_two_of_them_daily(
     store, replay, prefect, set_clock
 ):
-    first = times.as_utc("2024-03-01")
+    first = times.as_utc("2024-02-15")
     period = {"start_time": str(first), "end_time": str(first + 48 * HOUR - MINUTE), "min_runs": 99}
     deploy(store, Settings())
     runs = []
     for flow in daily, update:
         deployment = prefect.read_deployment_by_name(f"{flow.name}/flarepipe")
         prefect.request("POST", f"/deployments/{deployment.id}/schedule", json=period)
-        runs += [(times.as_utc(str(run.expected_start_time)), flow, run) for run in runs_of(prefect, flow.name)]
+        runs += [
+            (times.as_utc(str(run.expected_start_time)), flow, run)
+            for run in runs_of(prefect, flow.name)
+        ]
 
     archives_asked = []
     for due, flow, run in sorted(r for r in runs if r[0] < first + 48 * HOUR):

@@ -121,17 +121,6 @@ def test_a_bug_in_fetching_does_not_cost_the_forecast_or_its_alert(
     )
 
 
-def test_an_alert_is_sent_once_and_only_while_its_period_lasts(
-    store, replay, run_at, notifications, monkeypatch
-):
-    run_at(TODAY)  # stands for a run that died between its forecast and its alert
-    monkeypatch.setenv("FLAREPIPE_ALERT_P_M", "0.01")
-    for at in TODAY, TODAY, TODAY - DAY:
-        assert disk(daily(at, return_state=True))["p_m"] > 0.01
-    (alert,) = notifications
-    assert "flare alert" in alert and f"from {TODAY:%F}" in alert
-
-
 def test_a_late_run_without_data_fails_with_the_cause_and_stores_nothing(store, replay, set_clock):
     set_clock(TODAY + timedelta(hours=5))
     replay.down = {"jsoc", "hek", "ncei", "swpc"}

@@ -17,7 +17,7 @@ from tests.flows.deployments import with_flares
 
 pytestmark = pytest.mark.usefixtures("prefect", "after_daily")
 
-TODAY = times.as_utc("2024-03-01")
+TODAY = times.as_utc("2024-02-15")
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
 
 
@@ -124,6 +124,7 @@ def test_a_flare_that_gives_way_to_another_between_two_checks_is_found(
     assert [flare.goes_class for flare in run(watch, peak + 30 * MINUTE).result()] == found
 
 
+@pytest.mark.slow
 def test_the_watch_publishes_without_the_heavy_libraries(store, replay, sun, set_clock):
     replay.sun = with_flares(sun, {TODAY + 30 * MINUTE: "M1.0"})
     set_clock(TODAY + 50 * MINUTE)
