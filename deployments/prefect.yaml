@@ -14,8 +14,8 @@ definitions:
     work_queue_name: bulk
 
 deployments:
-  # The limits of these two keep the runs that were missed from all starting at once. They leave
-  # room beside a run whose worker has died.
+  # The limits of these three keep runs that were missed, or are held up, from piling up. They
+  # leave room beside a run whose worker has died.
   - name: flarepipe
     description: Check SWPC's latest flare, report a big one, and restart a lost daily run.
     entrypoint: flarepipe.flows.watching.watch
@@ -28,14 +28,25 @@ deployments:
       collision_strategy: CANCEL_NEW
 
   - name: flarepipe
-    description: Fetch, forecast and publish, every hour and after a big flare.
+    description: Fetch, forecast and publish for the scheduled time.
     entrypoint: flarepipe.flows.live.update
     work_pool: *live
     schedules:
       - cron: "0 1-23 * * *"
         timezone: UTC
     concurrency_limit:
-      limit: 3
+      limit: 2
+      collision_strategy: CANCEL_NEW
+
+  # Started by the watch's event, through an automation that `flarepipe deploy` creates.
+  - name: after-flare
+    description: Fetch, forecast and publish for the big flares that the watch has seen.
+    entrypoint: flarepipe.flows.live.update
+    parameters:
+      after_flare: true
+    work_pool: *live
+    concurrency_limit:
+      limit: 2
       collision_strategy: CANCEL_NEW
 
   - name: flarepipe

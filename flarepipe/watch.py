@@ -59,15 +59,18 @@ class _Record:
 _FILE = TypeAdapter(_Record)
 
 
+def with_brief_waits(settings: Settings) -> Settings:
+    """The settings for requests that the next check, minutes away, will make again."""
+    brief = {
+        "request_attempts": min(settings.request_attempts, 2),
+        "request_timeout_seconds": min(settings.request_timeout_seconds, 30),
+    }
+    return settings.model_copy(update=brief)
+
+
 def check_latest_flare(store: Store, settings: Settings) -> None:
     """Store SWPC's latest flare, and note any big one. Raises SourceError if SWPC is down."""
-    # The next check is only minutes away.
-    brief = settings.model_copy(
-        update={
-            "request_attempts": min(settings.request_attempts, 2),
-            "request_timeout_seconds": min(settings.request_timeout_seconds, 30),
-        }
-    )
+    brief = with_brief_waits(settings)
     before = read_latest_flare(store)
     try:
         latest = fetch_latest_flare(store, brief)

@@ -62,7 +62,7 @@ def deploy(store: Store, settings: Settings, *, require_gpu: bool = True) -> lis
             deployment.apply()
             _set_our_schedules(client, deployment.full_name, entry.get("schedules", []))
             names.append(deployment.full_name)
-        update = client.read_deployment_by_name("update/flarepipe")
+        update = client.read_deployment_by_name("update/after-flare")
         put_automation(client, FLARE_AUTOMATION, flare_automation(store, update.id))
     return names
 

@@ -112,7 +112,8 @@ def _update_after_flares(store: Store, settings: Settings) -> State:
     if issue_time and standing_forecast(store, issue_time, model_id) is not None:
         outcomes = Outcomes()  # an earlier run stored the forecast, and got no further
     else:
-        outcomes = fetch_live(store, settings, times.now(), longer_rest=_REST_AFTER_FLARE)
+        brief = watch.with_brief_waits(settings)
+        outcomes = fetch_live(store, brief, times.now(), longer_rest=_REST_AFTER_FLARE)
         if not (flares := watch.in_catalogue(store, settings, flares)):
             causes = outcomes.problems + outcomes.warnings
             return skipped("\n".join(["SWPC's lists do not have the flare yet.", *causes]))

@@ -60,10 +60,7 @@ def flare_automation(store: Store, update_id: UUID) -> AutomationCore:
         posture=Posture.Reactive,
     )
     run = RunDeployment(
-        source="selected",
-        deployment_id=update_id,
-        parameters={"after_flare": True},
-        job_variables=None,
+        source="selected", deployment_id=update_id, parameters=None, job_variables=None
     )
     return AutomationCore(name=FLARE_AUTOMATION, trigger=trigger, actions=[run])
 

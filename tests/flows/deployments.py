@@ -14,8 +14,8 @@ def start(client, flow, state=None, **parameters):
     return client.create_flow_run_from_deployment(deployment.id, parameters=parameters, state=state)
 
 
-def runs_of(client, flow):
-    deployment = client.read_deployment_by_name(f"{flow}/flarepipe")
+def runs_of(client, flow, name="flarepipe"):
+    deployment = client.read_deployment_by_name(f"{flow}/{name}")
     return client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment.id]}))
 
 

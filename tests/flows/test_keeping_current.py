@@ -1,6 +1,7 @@
 """The watch, the trigger, workers and the schedules, on a Prefect server with PostgreSQL."""
 
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from prefect.flow_engine import run_flow
@@ -39,6 +40,7 @@ def test_an_x_flare_gives_one_forecast_and_one_alert_though_a_worker_is_killed(
     deploy(store, Settings())
     present.now = times.now()
 
+    triggered = partial(runs_of, prefect, "update", "after-flare")
     command = "worker", "start", "--pool", CPU_POOL, "--no-create-pool-if-not-found"
     # The lock stops the triggered run inside its flow, short of the forecast.
     with store.lock("forecasts"), prefect_command(*command) as worker:
@@ -47,16 +49,16 @@ def test_an_x_flare_gives_one_forecast_and_one_alert_though_a_worker_is_killed(
         wait_for(lambda: "edited_events" in str(present.requests))
         for process in worker, *worker.children(recursive=True):
             process.kill()
-    (killed,) = runs_of(prefect, "update")
+    (killed,) = triggered()
     assert killed.state.is_running() and killed.created_by.type == "AUTOMATION"
     assert (published_time(store), notifications) == (earlier, [])
 
     with prefect_command(*command):
         ended(prefect, start(prefect, "watch"))
-        (repeat,) = wait_for(lambda: [r for r in runs_of(prefect, "update") if r.id != killed.id])
+        (repeat,) = wait_for(lambda: [r for r in triggered() if r.id != killed.id])
         assert (repeat := ended(prefect, repeat)).state.name == "Completed", repeat.state.message
         assert ended(prefect, start(prefect, "watch")).state.name == "Completed"
-    assert len(runs_of(prefect, "update")) == 2
+    assert len(triggered()) == 2
 
     _, issue_time = issued_files(store).values()
     assert peak + 15 * MINUTE <= issue_time <= repeat.end_time <= peak + 25 * MINUTE
