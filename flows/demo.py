@@ -10,8 +10,10 @@ from flarepipe.errors import NotEnoughDataError
 from flarepipe.inputs.status import Status
 from flarepipe.replay import Replay
 from flarepipe.replay.demo import DemoPlan
+from flarepipe.settings import load_settings
 from flarepipe.store import Store
 
+from .fetching import fetch_live
 from .history import backfill, dataset
 from .live import Issued, daily
 from .retraining import retrain
@@ -34,6 +36,8 @@ def run_demo(plan: DemoPlan) -> Issued:
         own = {"FLAREPIPE_HOME": store.home, "FLAREPIPE_NOTIFY_BLOCK": "off"}
         os.environ.update(replay.environment | own)
         backfill(plan.start, plan.end)
+        # Training reads live records and SWPC's regions too, which a repeat would find stored.
+        fetch_live(store, load_settings(), issue_times[0])
         with suppress(NotEnoughDataError):  # as of a period with only live records
             dataset()
         trained = retrain(issue_times[0] - timedelta(days=1), promote=True, return_state=True)

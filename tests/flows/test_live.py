@@ -13,6 +13,7 @@ from flarepipe.flows.live import daily, ingest
 from flarepipe.forecast.archive import issued_files, read_forecasts
 from flarepipe.inputs.gather import RECORD_DAYS
 from flarepipe.inputs.history import HISTORY_DAYS
+from flarepipe.periods import headline_rows
 from flarepipe.sharp.records import newest_time, read_records
 from flarepipe.times import as_utc
 from tests.issuing import add_shadow_copy
@@ -33,7 +34,7 @@ def run_at(set_clock):
 
 
 def disk(state):
-    return state.result().forecast.filter(scope="full_disk").row(-1, named=True)
+    return headline_rows(state.result().forecast).filter(scope="full_disk").row(0, named=True)
 
 
 def test_a_first_run_fetches_only_what_it_needs(store, replay, run_at, artifacts_of):

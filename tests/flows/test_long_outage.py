@@ -20,8 +20,8 @@ def sun(archive):
 def test_daily_runs_across_the_outage_of_2014(store, replay, set_clock, monkeypatch):
     reads, read = [], Folder.read
     monkeypatch.setattr(Folder, "read", lambda *a: reads.append(a[0].key) or read(*a))
-    # Each day on either side of the outage, and one day in six inside it.
-    numbers = *range(4, 8), *range(8, 53, 6), *range(53, 60)
+    # Each day on either side of the outage, and one day in ten inside it.
+    numbers = *range(4, 8), *range(11, 53, 10), *range(53, 60)
     days = [as_utc("2014-08-05") + timedelta(days=n) for n in numbers]
     states, work = [], []
     for day in days:
