@@ -37,7 +37,8 @@ def run_demo(plan: DemoPlan) -> Issued:
         os.environ.update(replay.environment | own)
         backfill(plan.start, plan.end)
         # Training reads live records and SWPC's regions too, which a repeat would find stored.
-        fetch_live(store, load_settings(), issue_times[0])
+        for at in issue_times[0], issue_times[-1]:
+            fetch_live(store, load_settings(), at)
         with suppress(NotEnoughDataError):  # as of a period with only live records
             dataset()
         trained = retrain(issue_times[0] - timedelta(days=1), promote=True, return_state=True)
