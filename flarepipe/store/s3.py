@@ -68,7 +68,9 @@ class S3Backend(Backend):
     def names(self, key: str, after: str, before: str) -> list[str]:
         bucket, prefix = self.root.partition("/")[0], self._name(f"{key}/")
         shared = commonprefix([after, before])  # noqa: RUF071 (letter by letter is meant)
-        query = {"Prefix": prefix + shared, "StartAfter": prefix + after}
+        query = {"Prefix": prefix + shared}
+        if after != shared:  # told to start after a folder, SeaweedFS lists nothing in it
+            query["StartAfter"] = prefix + after
         found: list[str] = []
         while True:
             page = self.fs.call_s3("list_objects_v2", Bucket=bucket, Delimiter="/", **query)
