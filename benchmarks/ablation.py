@@ -23,7 +23,7 @@ FOLDS = 4
 TARGETS = [(DAY_AHEAD, "c"), *((period, "m") for period in REGION_PERIODS)]
 
 
-def service(*, encoder=None, epochs=3, **network):
+def service(*, encoder=None, epochs=5, **network):
     encoder = replace(SERVICE.network.encoder, **encoder or {})
     options = replace(SERVICE, network=replace(SERVICE.network, encoder=encoder, **network))
     return "service", asdict(options), epochs
@@ -35,7 +35,7 @@ VARIANTS = {
     "Without the graph branch": service(encoder={"graph_embedding": 0}),
     "Without the network": service(members=0),
     "Without flare history": service(flare_history=False),
-    "The small network alone": service(linear_path=False, flare_history=False, epochs=8),
+    "The small network alone": service(linear_path=False, flare_history=False, epochs=13),
     "The paper's network alone": ("paper", None, 3),
     "Logistic regression with flare history": ("logistic_history", None, None),
     "Logistic regression": ("logistic", None, None),
