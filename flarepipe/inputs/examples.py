@@ -27,6 +27,8 @@ from flarepipe.store import Store
 
 HELD_BACK = timedelta(days=120)
 _WANTED_FLARING_REGIONS = 10
+#: Of a larger dataset every second or third window is used. Neighbours share most of their records.
+_MOST_WINDOWS = 600_000
 _ROWS_AT_ONCE = 50_000
 _WINDOWS_AT_ONCE = 4096
 _KEYS = ["harpnum", "obs_end", "noaa_ars", "label_ars"]
@@ -54,7 +56,10 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     """The windows within 70° whose prediction periods had ended by ``until``."""
     spec, hours = sheet.spec, [period.end_hours for period in region_periods(sheet.spec)]
     reach = GAP + timedelta(hours=hours[-1])
-    rows, windows = _read_windows(store, sheet, (pl.col("obs_end") <= until - reach) & ~BEYOND_LIMB)
+    number = pl.col("obs_end").dt.epoch("s") // (spec.stride_hours * times.HOUR_SECONDS)
+    evenly_spaced = number % (sheet.windows // _MOST_WINDOWS + 1) == 0
+    wanted = (pl.col("obs_end") <= until - reach) & ~BEYOND_LIMB & evenly_spaced
+    rows, windows = _read_windows(store, sheet, wanted)
     catalogue = load_catalogue(store, spec.flux_scale, end=until + timedelta(seconds=1))
     if not rows.height:
         raise NotEnoughDataError(f"The dataset has no windows from before {until:%Y-%m-%d}.")

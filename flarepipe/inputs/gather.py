@@ -73,9 +73,9 @@ def gather_in_batches(
     *,
     with_records: bool = True,
 ) -> Iterator[Inputs]:
-    """Inputs for ascending issue times, in batches that lie within one year."""
-    for _, year in groupby(issue_times, lambda time: time.year):
-        while batch := list(islice(year, _ISSUES_AT_ONCE)):
+    """Inputs for ascending issue times, in batches that lie within a quarter of a year."""
+    for _, quarter in groupby(issue_times, lambda time: (time.year, (time.month - 1) // 3)):
+        while batch := list(islice(quarter, _ISSUES_AT_ONCE)):
             yield gather(store, spec, batch, catalogue, delays, with_records=with_records)
 
 

@@ -34,7 +34,8 @@ from flarepipe.training import describe
 from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
 from flarepipe.training.parts import FILES, SUN_PREFIX, Part, digest, parts_of
 
-_MOST_PAST_ISSUES = 3000
+#: The past issues are held in memory with their windows.
+_MOST_PAST_ISSUES, _MOST_PAST_WINDOWS = 3000, 30_000
 Past = list[tuple[Inputs, np.ndarray]]
 
 
@@ -70,7 +71,10 @@ def fit_region_part(
     sample = examples.earlier.last_values()  # the scalings see no held-back window
     design = design_for(sheet.spec, cases.features.columns, sample, family, options)
     trial, final = Predictor(design), Predictor(design)
-    past = _past_issues(store, final, examples.catalogue, examples.start + GAP, examples.end)
+    most = min(
+        _MOST_PAST_WINDOWS * cases.rows["obs_end"].n_unique() // len(cases), _MOST_PAST_ISSUES
+    )
+    past = _past_issues(store, final, examples.catalogue, examples.start + GAP, examples.end, most)
     live_ratios = describe.live_ratios(store, examples)
     settings = f"{design.model_dump_json()}{run.seed}{sheet.fingerprint}"
     checkpoint = digest([settings, *origin_of(family)[1], cases.features.to_numpy(), cases.levels])
@@ -126,7 +130,7 @@ def fit_without_records(
     design = design_for(spec, names, np.ones((1, len(spec.parameters))), "logistic")
     design = design.model_copy(update={"reads_records": False})
     trial, final = Predictor(design), Predictor(design)
-    past = _past_issues(store, final, catalogue, start, end)
+    past = _past_issues(store, final, catalogue, start, end, _MOST_PAST_ISSUES)
     fields = {
         "regions_id": digest([design.model_dump_json(), *_contents(past)]),
         "regions_trained": sun.spans,
@@ -137,10 +141,15 @@ def fit_without_records(
 
 
 def _past_issues(
-    store: Store, predictor: Predictor, catalogue: Catalogue, start: datetime, end: datetime
+    store: Store,
+    predictor: Predictor,
+    catalogue: Catalogue,
+    start: datetime,
+    end: datetime,
+    most: int,
 ) -> Past:
     periods = predictor.design.periods["region"]
-    issue_times = spaced_times(start, end - periods[-1].end, _MOST_PAST_ISSUES)
+    issue_times = spaced_times(start, end - periods[-1].end, most)
     batches = predictor.gather(store, issue_times, catalogue)
     return with_region_levels(store, batches, catalogue, periods)
 

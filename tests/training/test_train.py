@@ -43,6 +43,16 @@ def test_the_held_back_months_share_no_region_or_hour_with_the_trial(tmp_path):
     assert examples.end == TRAINED_UNTIL
 
 
+def test_a_very_large_dataset_is_thinned_evenly(tmp_path, monkeypatch):
+    store = trained_store(tmp_path)
+    sheet = read_sheet(store, "default")
+    whole = load_examples(store, sheet, TRAINED_UNTIL).labelled
+    monkeypatch.setattr("flarepipe.inputs.examples._MOST_WINDOWS", sheet.windows // 2 - 1)
+    thinned = load_examples(store, sheet, TRAINED_UNTIL).labelled
+    every_third_hour = (whole.rows["obs_end"].dt.hour() % 3 == 0).arg_true().to_numpy()
+    assert (thinned.windows == whole.take(every_third_hour).windows).all()
+
+
 def test_neither_later_data_nor_a_kill_changes_the_weights(tmp_path, monkeypatch):
     expected = weights(trained_store(tmp_path))
     store = fill(Store(str(tmp_path / "short"), synthetic=True), long_sun(), TRAINED_UNTIL)
