@@ -111,8 +111,11 @@ def _steps(
     for index, key in enumerate(_keys(then)):
         if key in places:
             values[index] = present.values[places[key]]
-    yield Cause.MAGNETIC, replace(aged, issues=now.issues), replace(regions, values=values)
-    yield Cause.REGIONS, now, present
+    changed, moved = Cause.MAGNETIC, Cause.REGIONS
+    if then.regions_describe_disk != now.regions_describe_disk:  # no news of the Sun
+        changed = moved = Cause.DATA
+    yield changed, replace(aged, issues=now.issues), replace(regions, values=values)
+    yield moved, now, present
 
 
 def _keys(inputs: Inputs) -> list[tuple]:

@@ -93,7 +93,7 @@ def _flares(region: pl.DataFrame, catalogue: Catalogue) -> Flares:
     covered = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
     pairs = pair_flares(region, catalogue.flares, region["series"][0] or "definitive", after, until)
     seen = (pairs.flux >= CLASS_FLUX["C"]) & covered.contain(pairs.peak, pairs.peak)
-    peaks = catalogue.flares[pairs.flare[seen]].select("peak", "flux", "goes_class").sort("peak")
+    peaks = catalogue.flares[pairs.flare[seen]].select("peak", "flux", "flux_reported").sort("peak")
     opens = np.append(after, covered.end).clip(after, until)
     closes = np.append(covered.start, until).clip(after, until)
     gaps = [

@@ -26,8 +26,8 @@ class Flares(BaseModel):
 
     start: datetime
     end: datetime
-    #: Each one's time, its flux on the forecast's scale, and the class that it was reported as.
-    peaks: list[tuple[datetime, float, str]]
+    #: Each one's time, its flux on the forecast's scale, and the flux that it was reported at.
+    peaks: list[tuple[datetime, float, float]]
     #: The stretches that the catalogue does not cover.
     gaps: list[tuple[datetime, datetime]]
 
@@ -43,6 +43,7 @@ class RegionExplanation(BaseModel):
 class Cause(StrEnum):
     FLARES = "new flares"
     MAGNETIC = "magnetic changes"
+    DATA = "magnetic data lost or back"
     REGIONS = "regions rising or setting"
     SWPC = "SWPC's inputs"
     TIME = "time passing"

@@ -47,6 +47,14 @@ def test_the_parts_add_up_and_the_largest_is_the_cause(store, event, cause, sign
     assert sign * parts[cause] > 0
 
 
+def test_an_outage_is_not_called_a_change_of_the_field(store):
+    add_flares(store, STEADY)
+    write_records(store, "nrt", patch(1, -60, -5, size=6))
+    issue_forecast(store, Settings(), T0)
+    parts = read_explanation(store, issue_forecast(store, Settings(), hours(2))).change.parts["m"]
+    assert abs(parts[Cause.DATA]) > 10 * abs(parts.get(Cause.MAGNETIC, 0))
+
+
 def test_the_forecast_without_swpcs_is_kept_beside_it(store):
     add_flares(store, STEADY)
     add_bulletins(store, -30, -1, p_m=0.9)
