@@ -29,6 +29,17 @@ os.environ.update(
 ARCHIVE = (folder := os.environ.get("FLAREPIPE_TEST_ARCHIVE")) and Path(folder).resolve()
 
 
+#: A test that uses one of these is slow: it needs real records, a browser or a server.
+SLOW_FIXTURES = {"archive", "browser", "prefect_url", "s3_endpoint"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def archive():
     """The folder of real records, which is not part of the repository."""
@@ -123,7 +134,9 @@ def seaweed_home(seaweed_endpoint, monkeypatch):
     return _empty_bucket(seaweed_endpoint, monkeypatch)
 
 
-@pytest.fixture(params=["folder", "s3", pytest.param("seaweed", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["folder", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("s3", "seaweed"))]
+)
 def home(request, tmp_path):
     """The address of an empty store of each kind."""
     if request.param == "folder":
