@@ -4,14 +4,7 @@ import torch
 from torch.nn.functional import nll_loss
 
 from benchmarks.geometric import GeometricClassifier, collate, graphs_of
-from benchmarks.measuring import (
-    HEADER,
-    best_in_turns,
-    print_markdown,
-    row,
-    seconds_of,
-    unmeasured,
-)
+from benchmarks.measuring import HEADER, best_in_turns, print_markdown, row, seconds_of, unmeasured
 from flarepipe.network.gcn_lstm import PaperClassifier
 from flarepipe.network.loop import LoopConfig, fit
 

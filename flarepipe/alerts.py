@@ -14,27 +14,26 @@ from flarepipe.inputs.status import Status
 from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
 from flarepipe.sources.clock import SLACK
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 
 #: An alert ends once the odds are under this share of its level's: 33% for a level of 50%,
 CLEAR_ODDS_SHARE = 0.5
 #: and the level has not been reached for this long. Probabilities fall fast between two flares.
 CLEAR_AFTER = timedelta(hours=6)
-_NAME = "levels.json"
 
 
-@dataclass(frozen=True)
-class _Standing:
+@dataclass
+class _Told:
     """What the readers of one notification block have been told."""
 
-    block: str
+    block: str = ""
     #: The issue time of the newest forecast that was judged.
-    judged: datetime
+    judged: datetime | None = None
     #: For each class (``m``, ``x``) under alert, the last issue time at which it was at its level.
     reached: dict[str, datetime] = field(default_factory=dict)
 
 
-_FILE = TypeAdapter(_Standing)
+_TOLD = StateFile("alerts/levels.json", TypeAdapter(_Told))
 
 
 def forecast_problems(forecast: pl.DataFrame) -> list[str]:
@@ -57,11 +56,13 @@ def alert_on_levels(
     time = disk["issue_time"]
     if disk["valid_end"] <= times.now():
         return
-    with store.lock("alerts"):
-        standing = _read(store, settings) or _Standing(settings.notify_block, time)
-        if time < standing.judged:
+    with _TOLD.editing(store) as told:
+        # What was told through another block, or by a run whose clock was ahead, does not count.
+        if told.block != settings.notify_block or (told.judged or time) > times.now() + SLACK:
+            told.block, told.judged, told.reached = settings.notify_block, time, {}
+        if time < (told.judged or time):
             return
-        reached = dict(standing.reached)
+        reached = dict(told.reached)
         for letter, level in _levels(settings).items():
             if (probability := disk[f"p_{letter}"]) is None:
                 continue
@@ -73,12 +74,11 @@ def alert_on_levels(
                 and not forecast_problems(forecast)  # missing data are no sign of a quiet Sun
             ):
                 del reached[letter]
-        raised = [letter for letter in reached if letter not in standing.reached]
-        cleared = [letter for letter in standing.reached if letter not in reached]
+        raised = [letter for letter in reached if letter not in told.reached]
+        cleared = [letter for letter in told.reached if letter not in reached]
         if raised or cleared:
             send(*_message(store, settings, forecast, raised, cleared))
-        after = _Standing(settings.notify_block, time, reached)
-        store.state("alerts").write_bytes(_NAME, _FILE.dump_json(after, indent=1))
+        told.judged, told.reached = time, reached
 
 
 def describe_levels(settings: Settings) -> str:
@@ -96,14 +96,6 @@ def _levels(settings: Settings) -> dict[str, float]:
 
 def _clear_level(level: float) -> float:
     return CLEAR_ODDS_SHARE * level / (1 - level + CLEAR_ODDS_SHARE * level)
-
-
-def _read(store: Store, settings: Settings) -> _Standing | None:
-    """None if it was told through another block, or by a run whose clock was ahead."""
-    standing = store.state("alerts").read_rebuildable(_NAME, _FILE.validate_json)
-    if standing and standing.block == settings.notify_block:
-        return standing if standing.judged <= times.now() + SLACK else None
-    return None
 
 
 def _message(

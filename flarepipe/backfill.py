@@ -13,10 +13,10 @@ from flarepipe.errors import DamagedFileError, InputError, SourceError
 from flarepipe.flares.fetch import FlareFetch, fetch_flares
 from flarepipe.parameters import Series
 from flarepipe.settings import Settings
-from flarepipe.sharp.fetch import FIRST_DAY as FIRST_SHARP_DAY
-from flarepipe.sharp.fetch import Fetched, fetch_lorentz, fetch_sharp
+from flarepipe.sharp.fetch import FIRST_RECORD_DAY, Fetched, fetch_lorentz, fetch_sharp
 from flarepipe.store import Store
-from flarepipe.swpc.fetch import FIRST_DAY, fetch_bulletins
+from flarepipe.swpc.fetch import FIRST_BULLETIN_DAY, fetch_bulletins
+from flarepipe.times import Span
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,11 @@ class Backfill:
     bulletin_failure: str | None
 
 
-def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+def check_period(start: datetime, end: datetime) -> Span:
     """The part of a period for which some service has data."""
-    if start >= end:
-        raise InputError("The start must be before the end, which is excluded.")
-    if end <= FIRST_DAY or start >= times.now():
-        raise InputError(
-            f"Flares and bulletins run from {FIRST_DAY:%Y} to the present, "
-            f"and SHARP records from {FIRST_SHARP_DAY:%F}."
-        )
-    return max(start, FIRST_DAY), min(end, times.now())
+    refusal = f"Flares and bulletins run from {FIRST_BULLETIN_DAY:%Y} to the present, and SHARP"
+    refusal += f" records from {FIRST_RECORD_DAY:%F}."
+    return times.past_part(start, end, FIRST_BULLETIN_DAY, refusal)
 
 
 def chosen_series(*, nrt: bool, lorentz: bool) -> Series:
@@ -52,7 +47,7 @@ def chosen_series(*, nrt: bool, lorentz: bool) -> Series:
 def fetch_period(
     store: Store,
     settings: Settings,
-    period: tuple[datetime, datetime],
+    period: Span,
     series: Series,
     *,
     lorentz: bool,
@@ -66,7 +61,7 @@ def fetch_period(
     fetched: dict[str, dict[str, Fetched]] = defaultdict(dict)
     failure = None
     try:
-        months = times.months_between(max(start, FIRST_SHARP_DAY), end)
+        months = times.months_between(max(start, FIRST_RECORD_DAY), end)
         for month in progress(months[::-1], "Fetching from JSOC"):
             first, last = times.month_bounds(month)
             for what, fetch in fetches.items():

@@ -1,8 +1,17 @@
-"""Failures that a user can act on. The command line prints them without a traceback."""
+"""Failures that a user can act on, and keeping credentials out of their messages."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_USER_INFO = re.compile(r"(?<=://)[^\s/]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?\S+")
+# http.client reports the password of `user:password@host` as a bad port.
+_PORT = re.compile(r"(?<=nonnumeric port: ).*")
 
 
 class FlarepipeError(Exception):
-    """The message is complete: it names the cause and, where there is one, the remedy."""
+    """The message names the cause and any remedy. Commands print it without a traceback."""
 
 
 class InputError(FlarepipeError):
@@ -23,3 +32,18 @@ class DamagedFileError(StoreError):
 
 class NotEnoughDataError(FlarepipeError):
     """The store does not yet hold what a stage needs."""
+
+
+def redact(text: str) -> str:
+    """The text without the user, password and query of any URL in it."""
+    return _PORT.sub("…", _QUERY.sub(r"\1", _USER_INFO.sub("", text)))
+
+
+@contextmanager
+def noting_failure(messages: list[str], kind: type[Exception] = FlarepipeError) -> Iterator[None]:
+    """Go on after the block although it fails so, and add why to the messages, once."""
+    try:
+        yield
+    except kind as error:
+        if str(error) not in messages:
+            messages.append(str(error))

@@ -6,8 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from flarepipe.errors import InputError
 
-HOUR_SECONDS = 3600
-DAY_SECONDS = 86400
+SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+HOUR_SECONDS, DAY_SECONDS = 3600, 86400
+#: A start and an end.
+Span = tuple[datetime, datetime]
 FILE_STAMP = "%Y%m%dT%H%M%SZ"
 
 
@@ -55,10 +58,14 @@ def month_name(time: datetime) -> str:
     return f"{time.year:04d}-{time.month:02d}"
 
 
-def month_bounds(name: str) -> tuple[datetime, datetime]:
+def month_bounds(name: str) -> Span:
     """The start of a month named ``YYYY-MM``, and the start of the next."""
     start = as_utc(f"{name}-01")
     return start, (start + timedelta(days=31)).replace(day=1)
+
+
+def next_month(name: str) -> str:
+    return month_name(month_bounds(name)[1])
 
 
 def months_between(start: datetime, end: datetime) -> list[str]:
@@ -72,8 +79,17 @@ def months_between(start: datetime, end: datetime) -> list[str]:
 
 def each_day(start: datetime, end: datetime) -> list[datetime]:
     """The starts of the days that overlap ``[start, end)``."""
-    first, day = floor_day(start), timedelta(days=1)
-    return [first + n * day for n in range(-((first - end) // day))] if start < end else []
+    first = floor_day(start)
+    return [first + n * DAY for n in range(-((first - end) // DAY))] if start < end else []
+
+
+def past_part(start: datetime, end: datetime, first: datetime, refusal: str) -> Span:
+    """The part of a period from ``first`` to the present. Raises ``refusal`` if there is none."""
+    if start >= end:
+        raise InputError("The start must be before the end, which is excluded.")
+    if end <= first or start >= now():
+        raise InputError(refusal)
+    return max(start, first), min(end, now())
 
 
 def file_stamp(time: datetime) -> str:
@@ -83,7 +99,7 @@ def file_stamp(time: datetime) -> str:
 
 def duration(span: timedelta) -> str:
     """A length of time in the unit that suits it, such as ``3.5 hours``."""
-    hours = span / timedelta(hours=1)
+    hours = span / HOUR
     if abs(hours) < 1.5:
         return f"{hours * 60:.0f} minutes"
     return f"{hours:.1f} hours" if abs(hours) < 47 else f"{hours / 24:,.1f} days"

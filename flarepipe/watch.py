@@ -4,8 +4,8 @@ A flare waits from when it is first seen with its peak until a forecast that cou
 published and its alert sent. So a run that is killed on the way loses nothing.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -15,27 +15,22 @@ from flarepipe import times
 from flarepipe.errors import NotEnoughDataError, SourceError
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.classes import flux_of
-from flarepipe.forecast.published import published_time
+from flarepipe.forecast.archive import PUBLISHED
 from flarepipe.inputs.delays import GAP
 from flarepipe.model.registry import card_in_service
 from flarepipe.settings import Settings
 from flarepipe.site import publish
 from flarepipe.sources.clock import confirm_clock
-from flarepipe.sources.outcomes import record_outcome
-from flarepipe.store import Store
-from flarepipe.swpc.latest import (
-    LatestFlare,
-    fetch_latest_flare,
-    fetch_weeks_flares,
-    read_latest_flare,
-)
+from flarepipe.sources.outcomes import recording_outcome
+from flarepipe.store import StateFile, Store
+from flarepipe.swpc.latest import LATEST_FLARE, LatestFlare, fetch_latest_flare, fetch_weeks_flares
+from flarepipe.times import DAY
 
 SERVICE = "SWPC latest flare"
 #: A flare that peaked longer ago is no news, and is forgotten.
-_KEPT_FOR = timedelta(days=1)
+_KEPT_FOR = DAY
 #: The editors can move a flare's peak by this much.
 _SAME_PEAK = timedelta(minutes=10)
-_NAME = "flares.json"
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class _Record:
     shown: LatestFlare | None = None
 
 
-_FILE = TypeAdapter(_Record)
+_RECORD = StateFile("watch/flares.json", TypeAdapter(_Record))
 
 
 def with_brief_waits(settings: Settings) -> Settings:
@@ -71,14 +66,13 @@ def with_brief_waits(settings: Settings) -> Settings:
 def check_latest_flare(store: Store, settings: Settings) -> None:
     """Store SWPC's latest flare, and note any big one. Raises SourceError if SWPC is down."""
     brief = with_brief_waits(settings)
-    before = read_latest_flare(store)
-    try:
-        latest = fetch_latest_flare(store, brief)
-    except SourceError as error:
-        confirm_clock(brief)  # a wrong clock makes a sound reply look frozen or impossible
-        record_outcome(store, SERVICE, str(error))
-        raise
-    record_outcome(store, SERVICE, None)
+    before = LATEST_FLARE.read(store)
+    with recording_outcome(store, SERVICE):
+        try:
+            latest = fetch_latest_flare(store, brief)
+        except SourceError:
+            confirm_clock(brief)  # a wrong clock makes a sound reply look frozen or impossible
+            raise
     if latest is None:
         return
     seen = [latest]
@@ -91,25 +85,25 @@ def check_latest_flare(store: Store, settings: Settings) -> None:
 
 def show_latest_flare(store: Store, settings: Settings) -> None:
     """Publish the page again if the latest flare has changed since this last did."""
-    if (latest := read_latest_flare(store)) is None:
+    if (latest := LATEST_FLARE.read(store)) is None:
         return
     # The measurements go on after a flare's end, and are then no news of it.
     current_class = latest.current_class if latest.in_progress else None
     news = replace(latest, seen_at=latest.start, current_class=current_class)
-    if news != _read(store).shown:
+    if news != _RECORD.read(store).shown:
         with suppress(NotEnoughDataError):  # the first forecast's page will show it
             publish(store, settings)
-        with _editing(store) as record:
+        with _RECORD.editing(store) as record:
             record.shown = news
 
 
 def waiting_flares(store: Store, settings: Settings) -> list[BigFlare]:
     """The big flares that lack their forecast, and that a forecast issued now would count."""
-    flares = [flare for flare in _read(store).flares.values() if not flare.answered]
+    flares = [flare for flare in _RECORD.read(store).flares.values() if not flare.answered]
     if not flares:
         return []
     delay = timedelta(minutes=card_in_service(store, settings.flux_scale).delays.flare_minutes)
-    now, published = times.now(), published_time(store)
+    now, published = times.now(), PUBLISHED.read(store)
     return [
         flare
         for flare in flares
@@ -130,7 +124,7 @@ def note_forecast(
     store: Store, flares: Iterable[BigFlare], issue_time: datetime, *, answered: bool
 ) -> None:
     """Note the flares' forecast: first as begun, then as published and its alert sent."""
-    with _editing(store) as record:
+    with _RECORD.editing(store) as record:
         for flare in flares:
             record.flares[flare.start] = replace(flare, issue_time=issue_time, answered=answered)
 
@@ -144,22 +138,8 @@ def _note_big_flares(store: Store, settings: Settings, seen: list[LatestFlare]) 
     ]
     if not big:
         return
-    with _editing(store) as record:
+    with _RECORD.editing(store) as record:
         record.flares = {start: f for start, f in record.flares.items() if f.peak > oldest}
         for flare in big:
             if record.flares.get(flare.start, flare).issue_time is None:
                 record.flares[flare.start] = flare
-
-
-def _read(store: Store) -> _Record:
-    return store.state("watch").read_rebuildable(_NAME, _FILE.validate_json) or _Record()
-
-
-@contextmanager
-def _editing(store: Store) -> Iterator[_Record]:
-    with store.lock("watch"):
-        record = _read(store)
-        before = _FILE.dump_json(record, indent=1)
-        yield record
-        if (after := _FILE.dump_json(record, indent=1)) != before:
-            store.state("watch").write_bytes(_NAME, after)

@@ -12,6 +12,7 @@ from flarepipe.replay import Replay
 from flarepipe.replay.demo import DemoPlan
 from flarepipe.settings import load_settings
 from flarepipe.store import Store
+from flarepipe.times import DAY
 
 from .fetching import fetch_live
 from .history import backfill, dataset
@@ -41,7 +42,7 @@ def run_demo(plan: DemoPlan) -> Issued:
             fetch_live(store, load_settings(), at)
         with suppress(NotEnoughDataError):  # as of a period with only live records
             dataset()
-        trained = retrain(issue_times[0] - timedelta(days=1), promote=True, return_state=True)
+        trained = retrain(issue_times[0] - DAY, promote=True, return_state=True)
         if trained.name == SKIPPED:
             say(f"No model was trained, so the bundled one serves. {trained.message}")
         else:

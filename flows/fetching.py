@@ -11,7 +11,7 @@ from flarepipe.inputs.gather import RECORD_DAYS
 from flarepipe.inputs.history import HISTORY_DAYS
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetch import fetch_recent
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 from flarepipe.swpc.fetch import NEEDED_FOR, fetch_bulletins
 from flarepipe.swpc.regions import fetch_swpc_regions
 
@@ -27,8 +27,7 @@ _RESTS = {
 }
 #: SWPC edits a day's flares for three more. Older days are fetched along with the archives.
 _EDITED_FOR = timedelta(days=4)
-_NAME = "asked.json"
-_ASKED = TypeAdapter(dict[str, AwareDatetime])
+_ASKED = StateFile("live/asked.json", TypeAdapter(dict[str, AwareDatetime]))
 
 
 def fetch_live(
@@ -39,8 +38,7 @@ def fetch_live(
     Without ``longer_rest`` every service is asked. With it, only those that have had their rest
     and that much more.
     """
-    state = store.state("live")
-    asked = state.read_rebuildable(_NAME, _ASKED.validate_json) or {}
+    asked = _ASKED.read(store)
     due = [
         name
         for name, rest in _RESTS.items()
@@ -53,7 +51,7 @@ def fetch_live(
     def note_asked(*names: str) -> None:
         asked.update({name: until for name in names if name in due})
         with surviving(outcomes.warnings):
-            state.write_bytes(_NAME, _ASKED.dump_json(asked, indent=1))
+            _ASKED.write(store, asked)
 
     # Noted beforehand, so that a run which follows does not wait for the same silent service.
     note_asked("records", "regions", "bulletins")

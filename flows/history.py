@@ -13,6 +13,7 @@ from flarepipe.errors import SourceError
 from flarepipe.parameters import Series
 from flarepipe.settings import Settings
 from flarepipe.store import Store
+from flarepipe.times import Span
 
 from . import artifacts
 from .steps import finished, long_waits, open_store, pipeline, step, surviving
@@ -52,7 +53,7 @@ def refresh() -> State:
 def _fetch_period(
     store: Store,
     settings: Settings,
-    period: tuple[datetime, datetime],
+    period: Span,
     series: Series,
     lorentz: bool,
 ) -> list[str]:

@@ -10,6 +10,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Scheduled
 
 from flarepipe import times
+from flarepipe.times import DAY
 
 from .reaper import TAG
 
@@ -23,7 +24,7 @@ _DELETED_AT_ONCE = 50
 
 def repeat_lost_daily_runs() -> None:
     """Schedule each of the last day's lost runs again, for the time at which it was due."""
-    recent = {"expected_start_time": {"after_": times.now() - timedelta(days=1)}}
+    recent = {"expected_start_time": {"after_": times.now() - DAY}}
     with get_client(sync_client=True) as client:
         attempts = defaultdict(list)
         for run in client.read_flow_runs(

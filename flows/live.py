@@ -20,6 +20,7 @@ from flarepipe.settings import Settings
 from flarepipe.shadows.running import run_shadows
 from flarepipe.site import publish
 from flarepipe.store import Store
+from flarepipe.times import HOUR, SECOND
 from flarepipe.verification import verify
 
 from . import artifacts
@@ -42,7 +43,7 @@ from .steps import (
 #: An update that starts later than this has missed its time.
 MISSED_AFTER = timedelta(minutes=15)
 #: A flare's forecast leaves the slower services to the hourly updates, unless those have stopped.
-_REST_AFTER_FLARE = timedelta(hours=1)
+_REST_AFTER_FLARE = HOUR
 _PUBLISH, _ALERT = "Publish", "Alert"
 
 
@@ -132,7 +133,7 @@ def _scheduled_time() -> datetime:
 def _present_issue_time() -> datetime:
     """Now, but never a whole hour, which belongs to the daily forecast or to an hourly update."""
     now = times.now().replace(microsecond=0)
-    return now if now.minute or now.second else now + timedelta(seconds=1)
+    return now if now.minute or now.second else now + SECOND
 
 
 def _issue_update(store: Store, settings: Settings, at: datetime, outcomes: Outcomes) -> State:

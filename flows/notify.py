@@ -14,8 +14,7 @@ from pydantic import BaseModel
 
 from flarepipe import times
 from flarepipe.alerts import describe_levels
-from flarepipe.errors import InputError, SourceError
-from flarepipe.redact import redact
+from flarepipe.errors import InputError, SourceError, redact
 from flarepipe.settings import Settings
 from flarepipe.store.ledger import digest
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flarepipe.console import say
-from flarepipe.errors import FlarepipeError, InputError, SourceError
-from flarepipe.redact import redact
+from flarepipe.errors import FlarepipeError, InputError, SourceError, redact
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 

@@ -20,8 +20,7 @@ from prefect.states import Completed, Failed, State
 
 from flarepipe.clock import guard_clock
 from flarepipe.console import notice
-from flarepipe.errors import FlarepipeError, InputError, SourceError
-from flarepipe.redact import redact
+from flarepipe.errors import FlarepipeError, InputError, SourceError, redact
 from flarepipe.settings import Settings, load_settings
 from flarepipe.store import Store
 

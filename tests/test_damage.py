@@ -1,6 +1,7 @@
 """Each kind of file in a filled store is cut short, deleted and copied in turn."""
 
 import os
+import re
 import shutil
 import time
 from contextlib import suppress
@@ -23,7 +24,7 @@ from flarepipe.replay import Replay
 from flarepipe.sharp.fetch import fetch_recent, fetch_sharp
 from flarepipe.site import publish
 from flarepipe.store import Store
-from flarepipe.store.kinds import kind_of
+from flarepipe.store.kinds import kinds_in
 from flarepipe.swpc.fetch import fetch_bulletins
 from flarepipe.swpc.regions import fetch_swpc_regions
 from flarepipe.verification import read_verified, verify
@@ -147,7 +148,8 @@ def findings(home, settings):
 
 def test_every_file_is_of_a_kind_that_has_a_remedy(filled):
     def kind(path):
-        return kind_of(*path.rpartition("/")[::2])
+        folder, _, name = path.rpartition("/")
+        return any(re.fullmatch(kind.name, name) for kind in kinds_in(folder))
 
     paths = [path.relative_to(filled[0]).as_posix() for path in filled[0].rglob("*.*")]
     assert [path for path in paths if not path.startswith(".") and not kind(path)] == []

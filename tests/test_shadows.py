@@ -17,7 +17,7 @@ from flarepipe.model import registry
 from flarepipe.replay import Replay
 from flarepipe.shadows import running
 from flarepipe.shadows.league import league
-from flarepipe.shadows.roster import failures, read_roster, remove_shadow
+from flarepipe.shadows.roster import ROSTER, failures, remove_shadow
 from flarepipe.store import Store
 from flarepipe.verification import read_verified, verify
 from tests.issuing import add_shadow_copy, fetch_and_issue
@@ -135,7 +135,7 @@ def test_shadows_are_added_and_removed_by_command(store):
         with pytest.raises(InputError, match="absent"):
             run(f"shadow {command} absent")
     run(f"shadow add {model_id}")
-    assert list(read_roster(store)) == [model_id]
+    assert list(ROSTER.read(store)) == [model_id]
     assert "has been scored yet" in run("league --class c")
     run(f"shadow remove {model_id}")
     assert "Shadows" not in run("list")

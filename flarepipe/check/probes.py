@@ -22,7 +22,7 @@ from flarepipe.flares.fetch import fetch_report
 from flarepipe.flares.rows import NO_CLASS
 from flarepipe.settings import Settings
 from flarepipe.sharp.keywords import POSITIONS, UNITS, to_records
-from flarepipe.sources import swpc
+from flarepipe.sources import noaa
 from flarepipe.sources.jsoc import Jsoc
 from flarepipe.swpc import screen
 from flarepipe.swpc.fetch import fetch_current_rsga, fetch_past_rsga
@@ -190,7 +190,7 @@ def _product(
 ) -> Finding:
     """One of SWPC's products. The first field is its time; ``only`` picks rows by a value."""
     time = next(iter(fields))
-    every = swpc.fetch_product(settings, name, time).rows
+    every = noaa.fetch_product(settings, name, time).rows
     rows = [row for row in every if not only or row.get(only[0]) == only[1]]
     found = mismatches(rows, fields) + also(rows)
     # A quiet month has no flare, but some row must be of the kind among many.

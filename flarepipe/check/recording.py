@@ -11,8 +11,7 @@ from typing import Any
 from urllib.request import BaseHandler, Request, build_opener, install_opener
 from urllib.response import addinfourl
 
-from flarepipe.errors import InputError
-from flarepipe.redact import redact
+from flarepipe.errors import InputError, redact
 from flarepipe.sources.clock import clock_lead
 
 

@@ -107,10 +107,10 @@ def league(
 ) -> None:
     """Compare each shadow with the model in service, on their live forecasts."""
     from flarepipe.shadows.league import print_league
-    from flarepipe.shadows.roster import read_roster
+    from flarepipe.shadows.roster import ROSTER
 
     store, _ = open_store()
-    if not read_roster(store):
+    if not ROSTER.read(store):
         raise NotEnoughDataError("There are no shadows. `flarepipe models shadow add ID` adds one.")
     print_league(store, flare_class)
 

@@ -2,7 +2,7 @@
 
 from flarepipe import times
 from flarepipe.clock.evidence import early_forecasts, future_stamps
-from flarepipe.clock.log import ClockLog, read_log, write_log
+from flarepipe.clock.log import CLOCK_LOG, ClockLog
 from flarepipe.clock.repair import repair, set_aside
 from flarepipe.console import notice
 from flarepipe.errors import FlarepipeError
@@ -28,12 +28,12 @@ def guard_clock(store: Store, settings: Settings) -> None:
 
 
 def _recover(store: Store, settings: Settings) -> None:
-    now, log = times.now(), read_log(store)
+    now, log = times.now(), CLOCK_LOG.read(store)
     early = early_forecasts(store, settings, log.confirmed_at)
     if early or future_stamps(store):
         # Noted first, since the repair removes its own evidence and may be interrupted.
         since = min(now, log.repair_from or now, *early.values())
-        write_log(store, log := ClockLog(log.confirmed_at, since))
+        CLOCK_LOG.write(store, log := ClockLog(log.confirmed_at, since))
     if log.repair_from:
         notice("A run with the clock ahead has written to this store. Repairing it.")
         set_aside(store, early)
@@ -43,4 +43,4 @@ def _recover(store: Store, settings: Settings) -> None:
         reopen_empty_days(store, only_nrt=True)
     elif abs(now - log.confirmed_at) < TOLERANCE / 2:
         return
-    write_log(store, ClockLog(now))
+    CLOCK_LOG.write(store, ClockLog(now))

@@ -18,9 +18,9 @@ from flarepipe.inputs.patches import LISTED_FOR
 from flarepipe.settings import Settings
 from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
-from flarepipe.sources import swpc
+from flarepipe.sources import noaa
 from flarepipe.sources.clock import SLACK
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.store import Store
 
 #: How far back forecasts are examined in a store whose clock was never confirmed.
@@ -36,14 +36,14 @@ SERVED = {
 
 def future_stamps(store: Store) -> dict[str, datetime]:
     """What the store dates later than the present, each with its latest such time."""
-    outcomes = [(s.last_success, s.last_failure) for s in read_health(store).values()]
+    outcomes = [(s.last_success, s.last_failure) for s in OUTCOMES.read(store).values()]
     last_month = list(days.folder(store).months(".json"))[-1:]
+    fetched = FetchedDays(store, "nrt")
+    last_fetched = [day for month in fetched.months()[-1:] for day in fetched.of_month(month)]
     stamps = {
         "a forecast": list(issued_files(store, times.now()).values()),
         "a reply of a service": [time for pair in outcomes for time in pair if time],
-        "a day of live records": [
-            times.as_utc(str(day)) for day in FetchedDays(store, "nrt").last()
-        ],
+        "a day of live records": [times.as_utc(str(day)) for day in last_fetched],
         "a day of flares": [d.day for m in last_month for d in fetched_source_days(store, m)],
     }
     limit = times.now() + SLACK
@@ -111,7 +111,7 @@ def _start_of_false_silence(store: Store, settings: Settings, issued: datetime) 
 
     Services do stall, but not all in the same hour while each goes on answering.
     """
-    health = read_health(store)
+    health = OUTCOMES.read(store)
     answered = [
         health[name].last_success if name in health else None for name in ("JSOC nrt", "SWPC")
     ]
@@ -126,7 +126,7 @@ def _start_of_false_silence(store: Store, settings: Settings, issued: datetime) 
     last = max(filter(None, [*starts, newest_time(store, "nrt")]), default=None)
     if last is None or issued - last <= STALE_AFTER:
         return None
-    for row in swpc.fetch_product(settings, "edited_events", "begin_datetime").rows:
+    for row in noaa.fetch_product(settings, "edited_events", "begin_datetime").rows:
         with suppress(InputError):
             start = times.as_utc(str(row["begin_datetime"]))
             if row.get("type") == "XRA" and last + GAP < start < issued - GAP:

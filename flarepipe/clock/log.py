@@ -5,9 +5,7 @@ from datetime import datetime
 
 from pydantic import TypeAdapter
 
-from flarepipe.store import Store
-
-_NAME = "log.json"
+from flarepipe.store import StateFile
 
 
 @dataclass(frozen=True)
@@ -17,12 +15,4 @@ class ClockLog:
     repair_from: datetime | None = None
 
 
-_FILE = TypeAdapter(ClockLog)
-
-
-def read_log(store: Store) -> ClockLog:
-    return store.state("clock").read_rebuildable(_NAME, _FILE.validate_json) or ClockLog()
-
-
-def write_log(store: Store, log: ClockLog) -> None:
-    store.state("clock").write_bytes(_NAME, _FILE.dump_json(log, indent=1))
+CLOCK_LOG = StateFile("clock/log.json", TypeAdapter(ClockLog))

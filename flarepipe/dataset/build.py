@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -34,6 +34,7 @@ from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
 from flarepipe.store.ledger import Ledger, digest
+from flarepipe.times import Span
 
 # Raise this when the rules of windowing or labelling change, and every month is built again.
 _RULES_VERSION = 2
@@ -97,14 +98,14 @@ def _write_months(
         yield from zip(progress(months, "Windowing"), pool.map(write, months), strict=True)
 
 
-def _record_span(month: str, spec: DatasetSpec) -> tuple[datetime, datetime]:
+def _record_span(month: str, spec: DatasetSpec) -> Span:
     start, end = times.month_bounds(month)
     return start - timedelta(hours=spec.observation_hours) - LOOK_BACK, end + NUMBERING_DELAY
 
 
 def _month_inputs(sources: dict[str, str], catalogue: Catalogue, spec: DatasetSpec) -> dict:
     """For each month that may hold windows, a digest of all that its windows depend on."""
-    following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
+    following = {times.next_month(month) for month in sources}
     owner = flare_owner(spec.series)
     peak = pl.col("peak").dt.epoch("s")
     flares = catalogue.flares.select(peak, "flux", owner, "number_lost").to_numpy()

@@ -29,7 +29,7 @@ def update_dataset(store: Store, settings: Settings, name: str, **options: Any) 
             notice(f"The dataset {name!r} changes its {field} from {before} to {after}.")
     # A rebuild deletes the data sheet first. Without records there is no rebuild.
     if stored_months(store, spec.series):
-        store.state("datasets", name).write_json(_SETTINGS, spec.model_dump(mode="json"))
+        store.state("datasets", name).write_json(_SETTINGS, spec)
     return build_dataset(store, spec, name)
 
 

@@ -14,12 +14,13 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares import coverage, days, replies, rows
-from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.flares.days import SourceDay
 from flarepipe.flares.schema import AUTOMATIC_SOURCE
 from flarepipe.settings import Settings
-from flarepipe.sources import swpc
+from flarepipe.sources import noaa
 from flarepipe.store import Store
 from flarepipe.tables import FAULT, TimeReader
+from flarepipe.times import DAY, HOUR, Span
 
 SERVICE = "SWPC automatic flares"
 WEEK_PRODUCT = "goes/primary/xray-flares-7-day"
@@ -29,7 +30,7 @@ TAKEN_FOR = timedelta(days=2)
 #: The editors list a flare about half an hour after its end. It counts as rejected if their
 #: list lacks it this long after, or has a flare that began `_EDITED_IN_ORDER` after it.
 _EDITED_WITHIN = timedelta(hours=6)
-_EDITED_IN_ORDER = timedelta(hours=1)
+_EDITED_IN_ORDER = HOUR
 _LONGEST_DECAY = timedelta(hours=12)
 #: The list vouches only for the hours that the editors may still be working on. For longer, a
 #: region whose flares all lack its number would pass for a quiet one.
@@ -54,7 +55,7 @@ def fetch_automatic(store: Store, settings: Settings, period: Span) -> None:
     now, failures, lists = times.now(), [], []
     for name in WEEK_PRODUCT, LATEST_PRODUCT:
         try:
-            lists.append(_checked(swpc.fetch_product(settings, name, "begin_time").rows))
+            lists.append(_checked(noaa.fetch_product(settings, name, "begin_time").rows))
         except SourceError as error:
             failures.append(error)
             lists.append(_checked([]))

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from flarepipe import times
 from flarepipe.flares import days, events, replies
-from flarepipe.flares.days import DAY, Span
 from flarepipe.flares.refresh import merged_months, refresh_catalogue
 from flarepipe.store import Store
+from flarepipe.times import DAY, Span
 
 #: A forecast reads the regions of flares up to this age. Older ones count for the whole Sun only.
 _REGIONS_READ_FOR = timedelta(days=30)

@@ -81,7 +81,7 @@ def _with_neighbours(store: Store, ledger: Entries, names: list[str]) -> dict[st
     """These months' flares, and the neighbours' needed to judge a silence that reaches in."""
     if not names:
         return {}
-    following = times.month_name(times.month_bounds(names[-1])[1])
+    following = times.next_month(names[-1])
     read = {name: _read_month(store, name) for name in (*names, following) if name in ledger}
     found_flares = False
     for name in sorted((name for name in ledger if name < names[0]), reverse=True):

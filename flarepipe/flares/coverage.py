@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from flarepipe.frames import UTC_TIME
+from flarepipe.times import Span
 
 #: A start, an end, and the flux in W/m² from which every flare between them is listed.
 CoveredSpan = tuple[datetime, datetime, float]
@@ -47,9 +48,7 @@ def clip(
     return [span for span in cut if span[0] < span[1]]
 
 
-def without(
-    spans: Iterable[CoveredSpan], holes: Iterable[tuple[datetime, datetime]]
-) -> list[CoveredSpan]:
+def without(spans: Iterable[CoveredSpan], holes: Iterable[Span]) -> list[CoveredSpan]:
     """What is left of the covered time outside the holes."""
     both = union([*spans, *((start, end, -1.0) for start, end in holes)])
     return [span for span in both if span[2] >= 0]

@@ -18,14 +18,12 @@ from flarepipe import times
 from flarepipe.flares.rows import Row, spoils_coverage, to_rows
 from flarepipe.store import Folder, Store
 from flarepipe.tables import FAULT
+from flarepipe.times import DAY, Span
 
-DAY = timedelta(days=1)
 LOCK = "flares"
 #: How long a source that had nothing on a long-past day is left alone before it is asked again.
-RETRY_UNKNOWN_AFTER = timedelta(days=1)
+RETRY_UNKNOWN_AFTER = DAY
 _NEVER = datetime.min.replace(tzinfo=UTC)
-
-Span = tuple[datetime, datetime]
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from dateutil import parser
 from flarepipe import times
 from flarepipe.errors import InputError
 from flarepipe.flares import days, rows
-from flarepipe.flares.days import DAY, SourceDay
+from flarepipe.flares.days import SourceDay
 from flarepipe.tables import FAULT, LINE, Tally
+from flarepipe.times import DAY
 
 REPORT_SOURCE = "swpc-report"
 # SWPC last revises a day on the third day after it; the archive may take a few more to follow.

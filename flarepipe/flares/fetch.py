@@ -11,14 +11,15 @@ from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares import automatic, days, events, replies, xrays
 from flarepipe.flares.backlog import reports_that_can_wait
-from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.flares.days import SourceDay
 from flarepipe.flares.refresh import refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
-from flarepipe.sources import ncei, swpc
-from flarepipe.sources.batches import SUSPECT_ABSENCES, ask_each
+from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import record_outcome, recording_outcome
+from flarepipe.sources.retry import SUSPECT_ABSENCES, ask_each
 from flarepipe.store import Store
 from flarepipe.tables import Tally
+from flarepipe.times import DAY, Span
 
 _Fetch = Callable[[Store, Settings, Span, Tally], Iterator[list[SourceDay]]]
 
@@ -77,14 +78,14 @@ def fetch_flares(
 
 def fetch_report(settings: Settings, day: datetime) -> events.Report | None:
     """NCEI's event report of a UTC day, or None where the archive has none."""
+    name = f"{day:%Y%m%d}events.txt"
 
-    def parse(text: str, name: str) -> events.Report:
-        report = events.parse_reports(text, name)[0]
-        if report.day != day:
+    def parse(text: str) -> events.Report:
+        if (report := events.parse_reports(text, name)[0]).day != day:
             raise SourceError(f"{name} holds the report of {report.day:%F}")
         return report
 
-    return ncei.fetch_report(settings, day, parse)
+    return noaa.fetch_archived(settings, day, "events.txt", parse)
 
 
 def _fetch_xrays(store: Store, settings: Settings) -> None:
@@ -112,14 +113,14 @@ def _live(
     store: Store, settings: Settings, period: Span, tally: Tally
 ) -> Iterator[list[SourceDay]]:
     if period[1] > max(period[0], times.now() - replies.LIVE_DAYS):
-        product = swpc.fetch_product(settings, "edited_events", "begin_datetime")
+        product = noaa.fetch_product(settings, "edited_events", "begin_datetime")
         yield _revisions(store, replies.live_days(product.rows, product.as_of, period, tally))
 
 
 def _reports(
     store: Store, settings: Settings, period: Span, tally: Tally, *, for_forecast: bool
 ) -> Iterator[list[SourceDay]]:
-    past = max(period[0], ncei.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
+    past = max(period[0], noaa.FIRST_REPORT), min(period[1], times.floor_day(times.now()))
     due = days.due_days(store, events.REPORT_SOURCE, *past)
     if for_forecast:
         # The newest are asked for all the same: enough to notice a wrong address, and to catch up.

@@ -10,12 +10,13 @@ from flarepipe import tables, times
 from flarepipe.errors import InputError
 from flarepipe.flares import days, events
 from flarepipe.flares.catalogue import load_catalogue
-from flarepipe.flares.days import DAY, SourceDay
+from flarepipe.flares.days import SourceDay
 from flarepipe.flares.lists import ListOptions, coverage, read_list
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.store import Store
 from flarepipe.tables import Tally
 from flarepipe.tables.archives import tar_texts, too_large
+from flarepipe.times import DAY
 
 MAX_FILE_BYTES = 200_000_000
 _HEADER_CHARACTERS = 4000

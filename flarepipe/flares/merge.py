@@ -11,6 +11,7 @@ import polars as pl
 
 from flarepipe.flares.rows import Rank, Row
 from flarepipe.flares.schema import AUTOMATIC_SOURCE, FLARE
+from flarepipe.times import DAY, HOUR, MINUTE
 
 #: A region number is judged against those that were reported in this time before it.
 NUMBERS_IN_USE = timedelta(days=30)
@@ -20,9 +21,8 @@ _NEW_NUMBERS_PER_DAY = 2  # more than any solar maximum has sustained
 
 _SAME_PEAK = timedelta(minutes=2)
 _NEAR_PEAK = timedelta(minutes=10)
-_FARTHEST_PEAK = timedelta(hours=1)
+_FARTHEST_PEAK = HOUR
 _LONGEST_FLARE = timedelta(hours=18)
-_MINUTE = timedelta(minutes=1)
 _COPIES = Rank.EARLY_REPORT, Rank.HEK_SWPC, Rank.HEK_SSW
 
 
@@ -43,13 +43,12 @@ def merge(
 
     The rows must reach ``NUMBERS_IN_USE`` and a day before ``start``, and a day after ``end``.
     """
-    margin = timedelta(days=1)
     entries = [
         _entry(source, row)
         for source, row in sourced
-        if start - margin - NUMBERS_IN_USE <= row.start < end + margin
+        if start - DAY - NUMBERS_IN_USE <= row.start < end + DAY
     ]
-    entries = _without_typos(entries, since=start - margin)
+    entries = _without_typos(entries, since=start - DAY)
     rejected = [_entry("", row) for row in withdrawn]
     groups = _still_listed(_group([e for e in entries if e.source != AUTOMATIC_SOURCE]), rejected)
     automatic = [entry for entry in entries if entry.source == AUTOMATIC_SOURCE]
@@ -212,7 +211,7 @@ def _same_flare(a: _Entry, b: _Entry) -> bool:
     if peaks_apart <= _SAME_PEAK:
         return True
     overlapping = peaks_apart <= _NEAR_PEAK and (_during(a, b.peak) or _during(b, a.peak))
-    return ratio <= 2 and (starts_apart <= _MINUTE or overlapping)
+    return ratio <= 2 and (starts_apart <= MINUTE or overlapping)
 
 
 def _during(entry: _Entry, time: datetime) -> bool:

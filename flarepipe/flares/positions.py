@@ -8,6 +8,7 @@ from flarepipe import geometry, times
 from flarepipe.parameters import SERIES
 from flarepipe.sharp.records import read_records
 from flarepipe.store import Store
+from flarepipe.times import SECOND
 
 #: A HARP is a candidate if it has a record this long before the peak, or less.
 LOOK_BACK = timedelta(hours=12)
@@ -28,7 +29,7 @@ def match_harps(store: Store, flares: pl.DataFrame) -> pl.DataFrame:
             store,
             series,
             min(peaks) - LOOK_BACK,
-            max(peaks) + timedelta(seconds=1),
+            max(peaks) + SECOND,
             columns=["noaa_ars", "latitude", "longitude", *geometry.BOUNDS],
         )
         records = records.filter(pl.coalesce("longitude", "lon_min").is_not_null())

@@ -18,6 +18,7 @@ from flarepipe.parameters import SERIES
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 from flarepipe.store.ledger import Entries, Ledger, digest
+from flarepipe.times import DAY
 
 # Raise this when the rules of merging change, and every month is merged again.
 _RULES_VERSION = 2
@@ -87,7 +88,7 @@ def _month_inputs(
     """For each month that can hold a flare, a digest of everything that it is merged from."""
     sharp = [stored_months(store, series) for series in SERIES]
     # A flare can start in a source's last month and peak in the next.
-    following = {times.month_name(times.month_bounds(month)[1]) for month in sources}
+    following = {times.next_month(month) for month in sources}
     inputs = {}
     for month in sorted(
         sources.keys() | following | measured.keys() | store.flares.months().keys()
@@ -96,7 +97,7 @@ def _month_inputs(
         inputs[month] = digest(
             _RULES_VERSION,
             [sources.get(name) for name in _source_months(month)],
-            [measured.get(name) for name in times.months_between(start - days.DAY, end + days.DAY)],
+            [measured.get(name) for name in times.months_between(start - DAY, end + DAY)],
             [s.get(name) for s in sharp for name in times.months_between(start - LOOK_BACK, end)],
         )
 

@@ -9,8 +9,9 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.flares import days, events, rows
-from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.flares.days import SourceDay
 from flarepipe.tables import FAULT, LINE, Tally, TimeReader
+from flarepipe.times import DAY, Span
 
 LIVE_SOURCE = "swpc-live"
 LIVE_DAYS = timedelta(days=30)

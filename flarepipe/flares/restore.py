@@ -13,6 +13,7 @@ from flarepipe.flares.days import SourceDay
 from flarepipe.flares.rows import Rank, Row
 from flarepipe.flares.schema import FLUX_COLUMNS, PROVISIONAL
 from flarepipe.store import Store
+from flarepipe.times import DAY
 
 RESTORED = "restored"
 
@@ -32,7 +33,7 @@ def not_superseded(source_days: list[SourceDay]) -> list[SourceDay]:
     whole = {
         (d.day, d.source)
         for d in source_days
-        if d.origin != RESTORED and d.covered == (d.day, d.day + days.DAY)
+        if d.origin != RESTORED and d.covered == (d.day, d.day + DAY)
     }
     return [d for d in source_days if d.origin != RESTORED or (d.day, d.source) not in whole]
 

@@ -12,6 +12,7 @@ from flarepipe.frames import UTC_TIME
 from flarepipe.numbering import full_number
 from flarepipe.tables import FAULT, LINE, is_blank
 from flarepipe.tables.numbers import ungrouped
+from flarepipe.times import DAY, HOUR
 
 
 class Rank(IntEnum):
@@ -72,10 +73,9 @@ UNKNOWN_SIZE = "a flare without a class"
 _LOCATION = r"(?i)^([NS])\s?(\d\d?(?:\.\d+)?)[\s,]*([EW])\s?(\d{1,3}(?:\.\d+)?\b|\d\d)"
 _REGION = r"(?i)^(?:NOAA|AR|[\s#])*(\d{1,5})$"
 FIRST_GOES_DATA = datetime(1974, 1, 1, tzinfo=UTC)
-_DAY = timedelta(days=1)
 _LONGEST_RISE, _LONG_RISE = timedelta(hours=18), timedelta(hours=8)
 # Times that are out of order by less than this are a slip in one of them.
-_SLIP = timedelta(hours=1)
+_SLIP = HOUR
 
 
 def check(raw: pl.DataFrame) -> pl.DataFrame:
@@ -107,7 +107,7 @@ def check(raw: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.coalesce(FAULT, fault),
         *_position(),
-        end=pl.when(end.is_between(pl.coalesce(peak, start), start + _DAY)).then(end),
+        end=pl.when(end.is_between(pl.coalesce(peak, start), start + DAY)).then(end),
         goes_class=tidy_class(text),
         satellite=_satellite(),
         noaa_ar=region_number(pl.col("noaa_ar"), start),
@@ -162,7 +162,7 @@ def _after_start(time: pl.Expr) -> pl.Expr:
     start = pl.col("start")
     mended = (
         pl.when(other.is_between(start, start + _LONGEST_RISE)).then(other)
-        for other in (time + _DAY, time - _DAY)
+        for other in (time + DAY, time - DAY)
     )
     return pl.coalesce(*mended, time)
 
@@ -175,7 +175,7 @@ def _possible_peak() -> pl.Expr:
     # Some lists write midnight for a peak that they lack.
     as_written = (peak == given) & (peak != peak.dt.truncate("1d"))
     ruled_out = (
-        pl.when(end.is_between(start, start + _DAY))
+        pl.when(end.is_between(start, start + DAY))
         # After an ordinary rise, the end is as likely to be the wrong one.
         .then(
             ~peak.is_between(start - _SLIP, end + _SLIP)
@@ -184,7 +184,7 @@ def _possible_peak() -> pl.Expr:
         .otherwise(~as_written & (rise > _LONG_RISE))
     )
     # A peak that is days away puts the start's date in doubt too, and ``check`` rejects the row.
-    return pl.when(ruled_out & (rise.abs() < 2 * _DAY)).then(None).otherwise(peak)
+    return pl.when(ruled_out & (rise.abs() < 2 * DAY)).then(None).otherwise(peak)
 
 
 def _satellite() -> pl.Expr:

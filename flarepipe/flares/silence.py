@@ -14,10 +14,9 @@ from flarepipe import times
 from flarepipe.flares import coverage
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.coverage import CoveredSpan
-from flarepipe.flares.days import DAY
 from flarepipe.flares.xrays import LONGEST_DROPOUT, FluxSummary
 from flarepipe.frames import UTC_TIME
-from flarepipe.times import DAY_SECONDS
+from flarepipe.times import DAY, DAY_SECONDS, HOUR
 
 #: ``known_at`` is the first instant at which the gap could be told. ``flux`` is that of the
 #: peak that no list has, in W/m².
@@ -48,7 +47,7 @@ _SHORTEST_SILENCE_DAYS = 0.75
 _SLOWER_WITHOUT_B = 8
 # A listed flare this near explains a peak. SWPC leaves out some C flares that are close to
 # another flare, but no large one.
-_NEAR_SMALL, _NEAR_LARGE = timedelta(hours=3), timedelta(hours=1)
+_NEAR_SMALL, _NEAR_LARGE = timedelta(hours=3), HOUR
 
 
 def find_gaps(flares: pl.DataFrame, listed: list[CoveredSpan], xrays: FluxSummary) -> list[Gap]:

@@ -11,14 +11,14 @@ from pydantic import BaseModel
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares.classes import LETTER_FLUX
-from flarepipe.flares.days import DAY, LOCK, Span
+from flarepipe.flares.days import LOCK
 from flarepipe.flares.replies import text_frame
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
-from flarepipe.sources import swpc
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.sources import noaa
+from flarepipe.store import MonthlyTable, Store
 from flarepipe.tables import TimeReader
+from flarepipe.times import DAY, MINUTE, Span
 
 SERVICE = "SWPC X-rays"
 #: ``flux`` is that of 0.1-0.8 nm in W/m², and null in a minute that GOES did not measure.
@@ -27,7 +27,6 @@ SCHEMA = pl.Schema({"time": UTC_TIME, "flux": pl.Float64()})
 SERVED_FOR = timedelta(days=7)
 #: Eclipses and calibrations take less, and a large flare would still show after them.
 LONGEST_DROPOUT = timedelta(hours=2)
-_MINUTE = timedelta(minutes=1)
 _LARGEST_FLUX = 1e-2  # X100
 _SHORTEST_CALM = timedelta(hours=20)
 
@@ -65,7 +64,7 @@ def _latest_values(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame
 
 
 def _request(settings: Settings, name: str) -> pl.DataFrame:
-    flux = to_minutes(swpc.fetch_product(settings, f"goes/primary/{name}", "flux").rows)
+    flux = to_minutes(noaa.fetch_product(settings, f"goes/primary/{name}", "flux").rows)
     if flux.is_empty():
         raise SourceError(f"{name}.json holds no flux of 0.1-0.8 nm")
     return flux
@@ -113,7 +112,7 @@ def summarise_month(store: Store, month: str) -> FluxSummary:
     measured = minutes.drop_nulls()
     # Two minutes in a row, so that one wild value is no flare.
     held = pl.min_horizontal(flux, pl.max_horizontal(flux.shift(), flux.shift(-1)))
-    background = flux.rolling_min_by("time", LONGEST_DROPOUT + 30 * _MINUTE)
+    background = flux.rolling_min_by("time", LONGEST_DROPOUT + 30 * MINUTE)
     peaks = measured.filter(
         time.is_between(start, end, "left"),
         flux > flux.shift().rolling_max(20, min_samples=1),
@@ -122,7 +121,7 @@ def summarise_month(store: Store, month: str) -> FluxSummary:
         held - background >= LETTER_FLUX["C"],
     )
     return FluxSummary(
-        measured=runs(measured, flux > 0, _MINUTE),
+        measured=runs(measured, flux > 0, MINUTE),
         outages=runs(minutes, flux.is_null(), LONGEST_DROPOUT),
         calm=runs(measured, flux < LETTER_FLUX["C"], _SHORTEST_CALM),
         peaks=peaks.rows(),

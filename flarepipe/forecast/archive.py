@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
+from pydantic import AwareDatetime, TypeAdapter
 
 from flarepipe import times
 from flarepipe.forecast.census import reopen_census
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.names import LIVE_ENDING, file_name, issue_times
 from flarepipe.forecast.schema import SCHEMA
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 from flarepipe.store.folder import LAST_NAME
+from flarepipe.times import SECOND
 
-_SECOND = timedelta(seconds=1)
+#: The issue time of the forecast that the site shows as its newest.
+PUBLISHED = StateFile[datetime | None](
+    "site/published.json", TypeAdapter(AwareDatetime | None), "null"
+)
 
 
 def issued_files(
@@ -25,7 +30,7 @@ def issued_files(
     Names sort by time, so only that part of the folder is listed.
     """
     after = times.file_stamp(start.astimezone(UTC)) if start else ""
-    before = times.file_stamp(end.astimezone(UTC) + _SECOND) if end else LAST_NAME
+    before = times.file_stamp(end.astimezone(UTC) + SECOND) if end else LAST_NAME
     issued = issue_times(store.forecasts.names(after, before))
     return {
         name: time

@@ -9,14 +9,13 @@ import hashlib
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from flarepipe import times
 from flarepipe.forecast.names import issue_times
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 from flarepipe.store.folder import LAST_NAME
 
-_FILE = "census.json"
 #: Names are grouped by this many first characters, which for a forecast are ``YYYYMM``.
 _PREFIX = 6
 
@@ -49,9 +48,12 @@ class Census(BaseModel):
         return [name for group in self.groups.values() for name in group.strays]
 
 
+_KEPT = StateFile("forecasts/census.json", TypeAdapter(Census))
+
+
 def take_census(store: Store, *, complete: bool = False) -> Census:
     """Bring the kept census up to date, without writing. ``complete`` lists every name."""
-    last = _read(store)
+    last = _KEPT.read(store)
     census = Census(open_from=_prefix(times.file_stamp(times.now())))
     ranges = [("", LAST_NAME)]
     if store.forecasts.backend.lists_ranges and not complete:
@@ -78,17 +80,17 @@ def keep_census(store: Store) -> Census:
     """Take a census, and store it for the next one to start from."""
     with store.lock("forecasts"):
         census = take_census(store)
-        if census.model_dump() != _read(store).model_dump():
-            _write(store, census)
+        if census.model_dump() != _KEPT.read(store).model_dump():
+            _KEPT.write(store, census)
     return census
 
 
 def reopen_census(store: Store, name: str) -> None:
     """Have the next census list this name. Call it before writing, under the forecasts' lock."""
-    census = _read(store)
+    census = _KEPT.read(store)
     if _prefix(name) < census.open_from:
         census.open_from = _prefix(name)
-        _write(store, census)
+        _KEPT.write(store, census)
 
 
 def _prefix(name: str) -> str:
@@ -112,11 +114,3 @@ def _group(names: list[str], before: Group | None) -> Group:
     month = next(map(times.month_name, issued.values()), None)
     strays = [name for name in names if name.endswith(".parquet") and name not in issued]
     return Group(names=hashed, month=month, strays=strays)
-
-
-def _read(store: Store) -> Census:
-    return store.state("forecasts").read_rebuildable(_FILE, Census.model_validate_json) or Census()
-
-
-def _write(store: Store, census: Census) -> None:
-    store.state("forecasts").write_bytes(_FILE, census.model_dump_json().encode())

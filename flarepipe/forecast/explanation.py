@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
+from flarepipe.times import Span
+
 FLARE_DAYS = 5
 MIN_CORRELATION = 0.7
 
@@ -29,7 +31,7 @@ class Flares(BaseModel):
     #: Each one's time, its flux on the forecast's scale, and the flux that it was reported at.
     peaks: list[tuple[datetime, float, float]]
     #: The stretches that the catalogue does not cover.
-    gaps: list[tuple[datetime, datetime]]
+    gaps: list[Span]
 
 
 class RegionExplanation(BaseModel):

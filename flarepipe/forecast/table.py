@@ -1,7 +1,5 @@
 """A forecast's values in words, and as a table for a terminal or a log."""
 
-from datetime import timedelta
-
 import polars as pl
 
 from flarepipe import console
@@ -10,13 +8,14 @@ from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.inputs.delays import STALE_AFTER
 from flarepipe.inputs.status import Status
 from flarepipe.periods import periods_of
+from flarepipe.times import HOUR
 
 _STATUSES: dict[str, str] = {
     Status.LIMB: "too near the limb to measure",
     Status.MISSING_PARAMETERS: "too many magnetic parameters missing",
     Status.REJECTED: "implausible magnetic values were replaced by estimates",
     Status.TOO_FEW_RECORDS: "too few good magnetic records",
-    Status.STALE: f"magnetic data over {STALE_AFTER // timedelta(hours=1)} h old",
+    Status.STALE: f"magnetic data over {STALE_AFTER // HOUR} h old",
     Status.NO_SHARP_DATA: "no magnetic data",
     Status.NO_REGIONS: "no numbered regions on the disk",
     Status.NO_FLARE_HISTORY: "recent flares unknown",

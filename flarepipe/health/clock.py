@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from flarepipe.clock.evidence import future_stamps
-from flarepipe.clock.log import read_log
+from flarepipe.clock.log import CLOCK_LOG
 from flarepipe.health.report import Health
 from flarepipe.settings import Settings
 from flarepipe.sources.clock import TOLERANCE, confirm_clock
@@ -12,7 +12,7 @@ from flarepipe.store import Store
 
 def _clock(health: Health, store: Store, settings: Settings) -> None:
     """A refused run writes nothing, so the services are asked unless a run just has."""
-    log = read_log(store)
+    log = CLOCK_LOG.read(store)
     just_asked = (
         log.confirmed_at and timedelta() <= health.checked_at - log.confirmed_at < TOLERANCE
     )

@@ -122,10 +122,9 @@ def _lost_catalogue(health: Health, store: Store, settings: Settings) -> None:
 
 def _lost_records(health: Health, store: Store, settings: Settings) -> None:
     for series in SERIES:
-        fetched = store.state("fetched", series).months(".json")
-        for month in sorted(fetched.keys() - stored_months(store, series).keys()):
-            days = [day.date() for day in times.each_day(*times.month_bounds(month))]
-            if any(entry["records"] for entry in FetchedDays(store, series).read(days).values()):
+        fetched = FetchedDays(store, series)
+        for month in sorted(fetched.months() - stored_months(store, series).keys()):
+            if any(day.records for day in fetched.of_month(month).values()):
                 health.warnings.append(
                     f"{store.sharp(series).location(f'{month}.parquet')} is missing. "
                     f"`flarepipe fetch{' --nrt' * (series == 'nrt')}` for that month restores it."

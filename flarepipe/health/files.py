@@ -5,9 +5,8 @@ from datetime import timedelta
 
 from flarepipe.alerts import forecast_problems
 from flarepipe.errors import DamagedFileError
-from flarepipe.forecast.archive import issued_files, latest_forecast
+from flarepipe.forecast.archive import PUBLISHED, issued_files, latest_forecast
 from flarepipe.forecast.census import take_census
-from flarepipe.forecast.published import published_time
 from flarepipe.health import contents
 from flarepipe.health.report import OVERDUE_AFTER, Forecast, Health, Model
 from flarepipe.model.registry import card_in_service, check_weights
@@ -47,7 +46,7 @@ def _last_forecast(health: Health, store: Store, settings: Settings) -> None:
 
 
 def _site(health: Health, store: Store) -> None:
-    published = published_time(store)
+    published = PUBLISHED.read(store)
     if lacking := ", ".join(sorted(_SITE_FILES - {*store.site.names(after="a")})):
         health.problems.append(
             f"{store.site.location()} lacks files ({lacking}). Run `flarepipe publish`."

@@ -13,7 +13,7 @@ from flarepipe.parameters import SERIES
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import NUMBERED, newest_time, read_records
 from flarepipe.sharp.screen import rejected_names
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.store import Store
 
 #: The definitive series is fetched weekly, so this is three refreshes missed.
@@ -25,7 +25,7 @@ _LIVE_SERVICE, _DEFINITIVE_SERVICE = "JSOC nrt", "JSOC definitive"
 
 
 def _services(health: Health, store: Store, settings: Settings) -> None:
-    for name, service in sorted(read_health(store).items()):
+    for name, service in sorted(OUTCOMES.read(store).items()):
         error = service.message if service.failing else None
         health.services[name] = ServiceState(
             last_success=health.age(service.last_success), error=error

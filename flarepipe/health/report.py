@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, computed_field
 
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+from flarepipe.times import HOUR
 
 #: A day and two hours, so that a system run once a day is healthy between its runs.
 OVERDUE_AFTER = timedelta(hours=26)
@@ -70,7 +71,7 @@ class Health(BaseModel):
         return not self.problems
 
     def age(self, newest: datetime | None) -> Age:
-        hours = None if newest is None else (self.checked_at - newest) / timedelta(hours=1)
+        hours = None if newest is None else (self.checked_at - newest) / HOUR
         return Age(newest=newest, age_hours=hours and round(hours, 2))
 
     def text(self) -> str:

@@ -24,6 +24,7 @@ from flarepipe.inputs.shared_windows import SharedWindows
 from flarepipe.network.levels import LEVELS
 from flarepipe.periods import REGION_PERIODS, Period
 from flarepipe.store import Store
+from flarepipe.times import HOUR, SECOND
 
 HELD_BACK = timedelta(days=120)
 _WANTED_FLARING_REGIONS = 10
@@ -60,7 +61,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     evenly_spaced = number % (sheet.windows // _MOST_WINDOWS + 1) == 0
     wanted = (pl.col("obs_end") <= until - reach) & ~BEYOND_LIMB & evenly_spaced
     rows, windows = _read_windows(store, sheet, wanted)
-    catalogue = load_catalogue(store, spec.flux_scale, end=until + timedelta(seconds=1))
+    catalogue = load_catalogue(store, spec.flux_scale, end=until + SECOND)
     if not rows.height:
         raise NotEnoughDataError(f"The dataset has no windows from before {until:%Y-%m-%d}.")
 
@@ -84,7 +85,7 @@ def load_examples(store: Store, sheet: DataSheet, until: datetime) -> Examples:
     labelled = rows.filter(known)
     start, last = labelled.select(pl.min("obs_end"), last=pl.max("obs_end")).row(0)
     boundary = _held_back_from(labelled, flared[known])
-    earlier, later = split_by_time(rows, boundary, reach_hours=reach // timedelta(hours=1))
+    earlier, later = split_by_time(rows, boundary, reach_hours=reach // HOUR)
     if not (earlier & flared).any() or not (later & known).any():
         raise NotEnoughDataError(
             f"The labelled windows from {start:%Y-%m-%d} to {last:%Y-%m-%d} are too few to train "

@@ -4,8 +4,6 @@ A column added here reaches every model trained from then on. Stored models read
 their cards, so a name must keep its meaning for good. NaN is unknown.
 """
 
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 
@@ -20,14 +18,13 @@ from flarepipe.parameters import SERIES
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
-from flarepipe.times import DAY_SECONDS
+from flarepipe.times import DAY_SECONDS, SECOND
 
 #: Features that are still made for stored models, and that new ones do not read.
 RETIRED = "^c1_flares_.*$"
 #: Region features that are 0 wherever there is a window.
 FALLBACK_ONLY = ["limb_days", "unplaced"]
 _DEGREES_PER_DAY = 13.2
-_SECOND = timedelta(seconds=1)
 
 
 def region_features(rows: pl.DataFrame, catalogue: Catalogue) -> tuple[pl.DataFrame, pl.Series]:
@@ -81,7 +78,7 @@ def sun_features(
     """
     cutoff = epoch_seconds(issue_times) - 60 * delays.flare_minutes
     history, full = sun_history(catalogue, cutoff, scale)
-    bulletins = read_bulletins(store, issue_times[0] - BULLETIN_DAYS, issue_times[-1] + _SECOND)
+    bulletins = read_bulletins(store, issue_times[0] - BULLETIN_DAYS, issue_times[-1] + SECOND)
     radio, swpc = radio_flux(bulletins, issue_times), swpc_forecast(bulletins, issue_times, scale)
     groups = {"has_history": history, "has_radio": radio, "has_swpc": swpc}
     known = {name: group.to_series().is_not_nan() for name, group in groups.items()}

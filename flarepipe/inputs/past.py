@@ -26,6 +26,7 @@ from flarepipe.parameters import SERIES
 from flarepipe.periods import DISK_PERIODS, Period
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
+from flarepipe.times import Span
 
 _MOST_SUN_ISSUES = 50_000
 #: A break in the flare lists that is shorter than this does not end a span of training.
@@ -47,7 +48,7 @@ class SunExamples:
     #: Issues × ``DISK_PERIODS`` × flux levels; NaN where unknown.
     levels: np.ndarray
     #: The times that they come from.
-    spans: list[tuple[datetime, datetime]]
+    spans: list[Span]
     #: The last third, or at most two years.
     held_back_from: datetime
 

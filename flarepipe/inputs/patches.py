@@ -21,6 +21,7 @@ from flarepipe.parameters import Series
 from flarepipe.sharp.records import NUMBERED, read_records
 from flarepipe.sharp.screen import LOOK_BACK, parameter_bits, screen
 from flarepipe.store import Store
+from flarepipe.times import HOUR, SECOND
 
 #: How long a patch, or a region known only by its flares, stays listed after its last sign of
 #: life. In that time the Sun turns a region from 70° to just behind the limb.
@@ -43,7 +44,7 @@ def find_patches(store: Store, series: Series, spec: DatasetSpec, issues: pl.Dat
     """Every patch with a record in the two days before each issue's cutoff."""
     lookback = max(LISTED_FOR, timedelta(hours=spec.observation_hours) + STALE_AFTER)
     first, last = issues["issue_time"][0] - GAP, issues["issue_time"][-1] - GAP
-    span = first - lookback - LOOK_BACK, last + timedelta(seconds=1)
+    span = first - lookback - LOOK_BACK, last + SECOND
     screened = screen(read_records(store, series, *span, columns=record_columns(spec)))
     records = screened.filter(fills_a_slot(spec.parameters))
     last_slot = (pl.col("issue_time") - GAP).dt.truncate(f"{SLOT_SECONDS}s")
@@ -114,7 +115,7 @@ def _add_rejections(rows: pl.DataFrame, screened: pl.DataFrame, spec: DatasetSpe
 
 def _newest_window(rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpec) -> pl.Series:
     """The end of the newest window with enough records, going back by hours until it is stale."""
-    hours = range((STALE_AFTER - GAP) // timedelta(hours=1) + 1)
+    hours = range((STALE_AFTER - GAP) // HOUR + 1)
     ends = [rows["last_slot"] - timedelta(hours=back) for back in hours]
     candidates = pl.concat(rows.select("harpnum", obs_end=end) for end in ends)
     enough = count_records(records, candidates, spec).reshape(len(ends), -1) >= spec.min_records

@@ -11,10 +11,10 @@ from flarepipe.inputs.delays import GAP, Delays
 from flarepipe.model import format1
 from flarepipe.model.scaling import Scaling
 from flarepipe.periods import Period
+from flarepipe.times import HOUR, Span
 
 #: Periods × (C, M, X).
 PerTarget = list[list[float]]
-Span = tuple[datetime, datetime]
 _LONGEST_LIVE_WINDOW_HOURS = 60
 
 
@@ -187,7 +187,7 @@ class Card(Design):
                 for sun in filter(None, [self.whole_sun])
             ),
             ("Dataset", f"{self.dataset}, fingerprint {self.dataset_fingerprint}"),
-            ("Lead time", f"{GAP // timedelta(hours=1)} hours from a window to its forecast"),
+            ("Lead time", f"{GAP // HOUR} hours from a window to its forecast"),
             (
                 "Flares count",
                 f"for the whole Sun from {self.delays.flare_minutes} minutes after their peak",

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from flarepipe.model.card import Design
 from flarepipe.model.family import Probabilities
 from flarepipe.model.whole_sun import WholeSun
 from flarepipe.periods import DAY_AHEAD, Period
+from flarepipe.times import DAY
 
 #: The regions' weight in the geometric mean of the two rates, by the day that a period starts in.
 _REGIONS_WEIGHT = (0.5, 0.3, 0.15)
@@ -123,7 +123,7 @@ def _combined(
     alone = (total + _QUIET_RATES_PER_DAY * own.end_hours / 24) / (1 - _UNSEEN_SHARE)
     if own != period:  # a later day takes each region's day ahead, until it sets
         days = days_until_setting(inputs.regions, inputs.region_features)
-        in_view = (days - period.start / timedelta(days=1)).clip(0, 1)[:, None, None]
+        in_view = (days - period.start / DAY).clip(0, 1)[:, None, None]
         staying = replace(regions, values=1 - (1 - regions.values) ** in_view)
         total = region_rates(inputs, staying)[0].values[:, regions.periods.index(own)]
     weight = _REGIONS_WEIGHT[period.start_hours // 24]

@@ -132,7 +132,7 @@ def register(store: Store, card: Card, weights: dict[str, bytes]) -> None:
     folder = store.model(card.id)
     for name, data in (weights | {"card.md": card.markdown().encode()}).items():
         folder.write_bytes(name, data)
-    folder.write_json(CARD, card.model_dump(mode="json"))  # last: this is what registers it
+    folder.write_json(CARD, card)  # last: this is what registers it
 
 
 def keep_in_store(store: Store, card: Card) -> None:

@@ -63,4 +63,4 @@ def read_copies(store: Store) -> list[ServiceLog | None]:
 
 def write_copies(store: Store, service: ServiceLog) -> None:
     for folder, name in reversed(places(store)):  # the record last: it is what takes effect
-        folder.write_json(name, service.model_dump(mode="json"))
+        folder.write_json(name, service)

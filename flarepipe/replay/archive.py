@@ -14,6 +14,7 @@ from flarepipe.sharp.keywords import to_records
 from flarepipe.sharp.records import SCHEMA
 from flarepipe.swpc.products import is_rsga, parse_rsga
 from flarepipe.tables.archives import tar_texts
+from flarepipe.times import DAY
 
 _REPORT_SUFFIX = "events.txt"
 _MAX_TAR_BYTES = 200_000_000
@@ -39,7 +40,7 @@ def archived_sun(folder: Path) -> Sun:
     nrt = pl.concat([renumbered, *(_records([frame], quality=NRT_QUALITY) for frame in live)])
     # Midnight TAI is half a minute before midnight UTC.
     first, last = (times.floor_day(records["time"][i] + timedelta(minutes=1)) for i in (0, -1))
-    end = last + timedelta(days=1)
+    end = last + DAY
     nrt = nrt.sort("time", "harpnum")
     return Sun(first, end, records, nrt, flares, reports, synthetic=False, bulletins=bulletins)
 

@@ -9,8 +9,8 @@ from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
 from flarepipe.swpc import bulletins, products
 from flarepipe.swpc.screen import DAYS
+from flarepipe.times import DAY
 
-_DAY = timedelta(days=1)
 _PROBABILITIES_FOR, _FLUX_FOR = timedelta(days=30), timedelta(days=41)
 _FLUX_MEASURED_BEFORE_ISSUE = timedelta(hours=2)
 #: Flares per day of each class and up, from a region of 1e22 Mx.
@@ -43,7 +43,7 @@ def bulletin_text(sun: Sun, day: date, now: datetime) -> str | bytes | None:
         return None
     if not sun.synthetic:
         return sun.bulletins.get(day)
-    if (rows := _issued(sun, issued - _DAY, issued)).is_empty():
+    if (rows := _issued(sun, issued - DAY, issued)).is_empty():
         return None
     row = rows.row(0, named=True)
     m, x = ("/".join(f"{100 * row[f'p_{c}_day{n}']:02.0f}" for n in DAYS) for c in "mx")
@@ -52,7 +52,7 @@ def bulletin_text(sun: Sun, day: date, now: datetime) -> str | bytes | None:
         f":Issued: {day:%Y %b %d} 2200 UTC\n"
         "# Made up for a synthetic Sun.\n"
         f"SDF Number {day:%j} Issued at 2200Z on {day:%d %b %Y}\n\n"
-        f"III.  Event probabilities {day + _DAY:%d %b}-{day + 3 * _DAY:%d %b}\n"
+        f"III.  Event probabilities {day + DAY:%d %b}-{day + 3 * DAY:%d %b}\n"
         f"Class M    {m}\nClass X    {x}\n\n"
         f"IV.  Penticton 10.7 cm Flux\nObserved           {day:%d %b} {row['radio_flux']:03.0f}\n"
     )
@@ -61,7 +61,7 @@ def bulletin_text(sun: Sun, day: date, now: datetime) -> str | bytes | None:
 def _issued(sun: Sun, after: datetime, until: datetime) -> pl.DataFrame:
     """The bulletins with ``after < issued <= until``, newest first."""
     if sun.synthetic:
-        rows = _made_up(sun, after - _DAY, until)
+        rows = _made_up(sun, after - DAY, until)
     else:
         texts = (sun.bulletins.get(day.date()) for day in times.each_day(after, until))
         parsed = [products.parse_rsga(text.decode("latin-1"))[-1] for text in texts if text]
@@ -72,7 +72,7 @@ def _issued(sun: Sun, after: datetime, until: datetime) -> pl.DataFrame:
 
 def _made_up(sun: Sun, start: datetime, end: datetime) -> pl.DataFrame:
     """A bulletin for each day of the Sun, from the patches of the day before its issue."""
-    issued = (pl.col("time") - bulletins.ISSUE_TIME).dt.truncate("1d") + _DAY + bulletins.ISSUE_TIME
+    issued = (pl.col("time") - bulletins.ISSUE_TIME).dt.truncate("1d") + DAY + bulletins.ISSUE_TIME
     disk = (
         sun.records.filter(pl.col("time").is_between(start, end), GOOD_QUALITY)
         .group_by("harpnum", issued=issued)

@@ -9,7 +9,8 @@ from flarepipe.errors import InputError
 from flarepipe.replay.archive import archived_sun
 from flarepipe.replay.sun import Sun
 from flarepipe.replay.synthetic import DEFAULT_START, synthetic_sun
-from flarepipe.sharp.fetch import check_period
+from flarepipe.sharp.fetch import period_with_records
+from flarepipe.times import Span
 
 HOME = Path("flarepipe-demo")
 SYNTHETIC_PERIOD = timedelta(days=91)
@@ -44,6 +45,6 @@ def plan_demo(archive: Path | None, start: datetime | None, end: datetime | None
     return DemoPlan(sun, start, end, HOME / (f"{name}-{start:%F}-{end:%F}" if chosen else name))
 
 
-def _whole_days(start: datetime, end: datetime) -> tuple[datetime, datetime]:
-    start, end = check_period(start, end)
-    return check_period(times.floor_day(start), times.floor_day(end))
+def _whole_days(start: datetime, end: datetime) -> Span:
+    start, end = period_with_records(start, end)
+    return period_with_records(times.floor_day(start), times.floor_day(end))

@@ -13,7 +13,8 @@ from flarepipe.flares.classes import class_flux, flux_of
 from flarepipe.replay.archive import archived_sun
 from flarepipe.replay.sun import Sun
 from flarepipe.replay.synthetic import DEFAULT_START, synthetic_sun
-from flarepipe.sharp.fetch import check_period
+from flarepipe.sharp.fetch import period_with_records
+from flarepipe.times import Span
 
 DEFAULT_PERIOD = timedelta(days=2)
 LONGEST_PERIOD = timedelta(days=31)
@@ -37,7 +38,7 @@ class DrillPlan:
     #: The hours from one update to the next.
     every_hours: int
     #: When JSOC is down.
-    outage: tuple[datetime, datetime]
+    outage: Span
 
     def runs(self, watch_class: str) -> list[tuple[datetime, FlowName]]:
         """Each run with its time, in order. Of the watch, only those that can have news of note.
@@ -74,7 +75,7 @@ def plan_drill(
     if end and not start:
         start = end - DEFAULT_PERIOD
     if start:
-        start, end = check_period(start, end or start + DEFAULT_PERIOD)
+        start, end = period_with_records(start, end or start + DEFAULT_PERIOD)
         if end - start > LONGEST_PERIOD:
             raise InputError(f"A drill lasts at most {LONGEST_PERIOD.days} days.")
     if archive:

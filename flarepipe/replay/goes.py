@@ -7,11 +7,12 @@ import polars as pl
 
 from flarepipe.flares.classes import class_flux
 from flarepipe.replay.sun import Sun
+from flarepipe.times import DAY
 
 #: Each product's path, and how far back it reaches.
 PRODUCTS = {
     "json/goes/primary/xrays-6-hour.json": timedelta(hours=6),
-    "json/goes/primary/xrays-1-day.json": timedelta(days=1),
+    "json/goes/primary/xrays-1-day.json": DAY,
     "json/goes/primary/xrays-3-day.json": timedelta(days=3),
     "json/goes/primary/xrays-7-day.json": timedelta(days=7),
 }
@@ -40,7 +41,7 @@ def minutes(sun: Sun, start: datetime, now: datetime) -> pl.DataFrame:
     shapes = (
         pl.concat([sun.flares, sun.unlisted], how="diagonal_relaxed")
         .filter(
-            pl.col("start").is_between(first - timedelta(days=1), now),
+            pl.col("start").is_between(first - DAY, now),
             (pl.col("peak") - pl.col("start")).is_between(timedelta(0), _LONGEST_RISE),
         )
         .select(

@@ -9,7 +9,7 @@ import polars as pl
 from flarepipe.replay import automatic, bulletins, goes
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
-from flarepipe.times import as_utc
+from flarepipe.times import DAY, as_utc
 
 _RECENT = timedelta(days=30)
 _LAST_REVISION = timedelta(days=3, hours=3, minutes=57)
@@ -21,7 +21,7 @@ _HALE_FROM_HELICITY = {"A": 0, "B": 150, "BG": 1500, "BGD": 3000}
 def event_report(sun: Sun, flares: pl.DataFrame, day: date, now: datetime) -> bytes | None:
     """A past day's report, or None where the archive has none."""
     midnight = as_utc(datetime.combine(day, time()))
-    if midnight + timedelta(days=1) > now:
+    if midnight + DAY > now:
         return None
     if day in sun.reports or not sun.start <= midnight < sun.end:
         return sun.reports.get(day)

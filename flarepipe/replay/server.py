@@ -18,6 +18,7 @@ from flarepipe.replay import bulletins, hek, jsoc, noaa
 from flarepipe.replay.faults import Faults
 from flarepipe.replay.sun import Sun
 from flarepipe.settings import Settings, load_settings
+from flarepipe.times import HOUR
 
 _ROOTS = {
     "jsoc": "jsoc/cgi-bin/ajax/",
@@ -40,7 +41,7 @@ class Replay:
     now: datetime | None = None
     #: How long before `now` a record must have been observed. JSOC's is about 35 days.
     definitive_delay: timedelta = timedelta(0)
-    nrt_delay: timedelta = timedelta(hours=1)
+    nrt_delay: timedelta = HOUR
     #: How long after its end a flare enters the edited lists. The automatic one has it sooner.
     editing_delay: timedelta = timedelta(minutes=30)
     record_cap: int = 75_000

@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from flarepipe.frames import UTC_TIME
+from flarepipe.times import Span
 
 FLARE_SCHEMA = pl.Schema(
     {
@@ -45,7 +46,7 @@ class Sun:
     #: Flares that show in the X-ray flux and are in no list.
     unlisted: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=FLARE_SCHEMA))
     #: The periods in which GOES measures nothing.
-    outages: tuple[tuple[datetime, datetime], ...] = ()
+    outages: tuple[Span, ...] = ()
 
     def with_silent_lists(self, start: datetime, end: datetime) -> Self:
         """No list has the flares that peak in ``[start, end)``, but the X-ray flux shows them."""

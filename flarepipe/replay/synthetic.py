@@ -12,6 +12,7 @@ from flarepipe.parameters import ALL_PARAMETERS, LORENTZ_PARAMETERS
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.records import SCHEMA
 from flarepipe.tai import tai_to_utc
+from flarepipe.times import HOUR
 
 DEFAULT_START = datetime(2024, 1, 1, tzinfo=UTC)
 _SLOT = timedelta(minutes=12)
@@ -84,7 +85,7 @@ def synthetic_sun(*, seed: int = 0, start: datetime = DEFAULT_START, days: int =
         harpnum=pl.col("harpnum") + NRT_NUMBER_OFFSET,
         quality=pl.col("quality") | NRT_QUALITY,
         noaa_ars=pl.when("numbered").then("noaa_ars").otherwise(pl.lit([], SCHEMA["noaa_ars"])),
-        computed_at=pl.col("time") + timedelta(hours=1),
+        computed_at=pl.col("time") + HOUR,
     )
     listed = pl.DataFrame(flares, schema=FLARE_SCHEMA, orient="row")
     # GOES sees the whole disk, so of two flares in one minute it lists one.

@@ -6,7 +6,7 @@ import polars as pl
 
 from flarepipe import console
 from flarepipe.forecast.schema import DAILY, PROBABILITIES
-from flarepipe.shadows.roster import Shadow, read_roster
+from flarepipe.shadows.roster import ROSTER, Shadow
 from flarepipe.store import Store
 from flarepipe.verification import read_verified
 from flarepipe.verification.record import SCOPES, Skill, skills_of
@@ -40,7 +40,7 @@ def league(store: Store, flare_class: str = "M") -> list[Place]:
     """By scope and period, the shadow with the largest lead first."""
     places = []
     letter = flare_class.lower()
-    for model_id in read_roster(store):
+    for model_id in ROSTER.read(store):
         rows = _beside_service(store, model_id).drop_nulls([f"p_{letter}", f"observed_{letter}"])
         given = pl.col(f"{SHADOW}_p_{letter}").is_not_null()
         for skill in skills_of(add_up(rows.filter(given), [OURS, SHADOW])):
@@ -65,7 +65,7 @@ def _beside_service(store: Store, model_id: str) -> pl.DataFrame:
 
 def print_league(store: Store, flare_class: str = "M") -> None:
     """Nothing, if there are no shadows."""
-    if not (roster := read_roster(store)):
+    if not (roster := ROSTER.read(store)):
         return
     console.print_table(
         "\nShadows",

@@ -9,14 +9,13 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.console import notice
-from flarepipe.errors import FlarepipeError
+from flarepipe.errors import FlarepipeError, redact
 from flarepipe.forecast.archive import keep_forecast, standing_forecast
 from flarepipe.forecast.issue import compute_forecast
 from flarepipe.forecast.schema import PROBABILITIES
 from flarepipe.model import registry
-from flarepipe.redact import redact
 from flarepipe.settings import Settings
-from flarepipe.shadows.roster import failures, note_run, read_roster
+from flarepipe.shadows.roster import ROSTER, failures, note_run
 from flarepipe.store import Store
 from flarepipe.verification import verify
 
@@ -30,7 +29,7 @@ def run_shadows(store: Store, settings: Settings, forecast: pl.DataFrame) -> Non
     """
     at = forecast["issue_time"][0]
     try:
-        for model_id in read_roster(store):
+        for model_id in ROSTER.read(store):
             # Noted first, in case the model takes the whole process down.
             note_run(store, model_id, at, "Its run has not finished.")
             failure = _failure_of(partial(_run, store, settings, model_id, forecast))

@@ -17,12 +17,7 @@ from flarepipe.parameters import (
     Series,
     own_parameters,
 )
-from flarepipe.sharp.keywords import (
-    POSITIONS,
-    quality_flags,
-    region_lists,
-    to_records,
-)
+from flarepipe.sharp.keywords import POSITIONS, quality_flags, region_lists, to_records
 from flarepipe.sharp.records import KEY
 from flarepipe.tables import FAULT, Tally
 from flarepipe.tables.dates import DATE_ORDER_REMEDY, as_text

@@ -15,18 +15,18 @@ from flarepipe import times
 from flarepipe.errors import InputError, SourceError
 from flarepipe.parameters import LORENTZ_PARAMETERS, SHARP_PARAMETERS, Series
 from flarepipe.settings import Settings
-from flarepipe.sharp.fetched import Entry, FetchedDays
+from flarepipe.sharp.fetched import FetchedDay, FetchedDays
 from flarepipe.sharp.keywords import POSITIONS, to_records
 from flarepipe.sharp.records import KEY, newest_time, read_records, write_records
 from flarepipe.sources.jsoc import Jsoc, RefusedError
 from flarepipe.sources.outcomes import recording_outcome
 from flarepipe.store import Store
 from flarepipe.tai import utc_to_tai
+from flarepipe.times import DAY, Span
 
-FIRST_DAY = datetime(2010, 5, 1, tzinfo=UTC)
+FIRST_RECORD_DAY = datetime(2010, 5, 1, tzinfo=UTC)
 #: The longest break in near-real-time fetching that is made up for unasked.
 CATCH_UP = timedelta(days=120)
-_DAY = timedelta(days=1)
 _REQUEST_HOURS = (168, 96, 48, 24, 12, 6, 3, 1)
 
 
@@ -47,12 +47,12 @@ class _Feed:
 _SHARP = ("DATE", "QUALITY", "NOAA_ARS", *POSITIONS, *SHARP_PARAMETERS)
 _FEEDS = {
     "definitive": _Feed(
-        "definitive", "hmi.sharp_cea_720s", _SHARP, "definitive", 45 * _DAY, 365 * _DAY
+        "definitive", "hmi.sharp_cea_720s", _SHARP, "definitive", 45 * DAY, 365 * DAY
     ),
-    "nrt": _Feed("nrt", "hmi.sharp_cea_720s_nrt", _SHARP, "nrt", _DAY, 14 * _DAY),
+    "nrt": _Feed("nrt", "hmi.sharp_cea_720s_nrt", _SHARP, "nrt", DAY, 14 * DAY),
 }
 _LORENTZ = _Feed(
-    "lorentz", "cgem.lorentz", LORENTZ_PARAMETERS, "definitive", 90 * _DAY, 365 * _DAY, "TOTBSQ"
+    "lorentz", "cgem.lorentz", LORENTZ_PARAMETERS, "definitive", 90 * DAY, 365 * DAY, "TOTBSQ"
 )
 
 
@@ -99,17 +99,13 @@ def reopen_empty_days(store: Store, *, only_nrt: bool = False) -> None:
         FetchedDays(store, feed.name).reopen(since, today, feed.revised_for)
 
 
-def check_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
-    """The part of a period that can have records."""
-    if start >= end:
-        raise InputError("The start must be before the end, which is excluded.")
-    if end <= FIRST_DAY or start >= times.now():
-        raise InputError(f"SHARP records run from {FIRST_DAY:%Y-%m-%d} to the present.")
-    return max(start, FIRST_DAY), min(end, times.now())
+def period_with_records(start: datetime, end: datetime) -> Span:
+    refusal = f"SHARP records run from {FIRST_RECORD_DAY:%F} to the present."
+    return times.past_part(start, end, FIRST_RECORD_DAY, refusal)
 
 
 def _days(start: datetime, end: datetime) -> list[date]:
-    return [day.date() for day in times.each_day(*check_period(start, end))]
+    return [day.date() for day in times.each_day(*period_with_records(start, end))]
 
 
 def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> Fetched:
@@ -134,7 +130,7 @@ def _fetch(store: Store, settings: Settings, feed: _Feed, days: list[date]) -> F
 def _due_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
     """Days that are not settled, or whose records are gone, as with a damaged file deleted."""
     entries = FetchedDays(store, feed.name).read(days)
-    settled = {day: entry["records"] for day, entry in entries.items() if entry["settled"]}
+    settled = {day: entry.records for day, entry in entries.items() if entry.settled}
     if not settled:
         return days
     held = _count_by_day(feed, _stored(store, feed, days))
@@ -144,7 +140,7 @@ def _due_days(store: Store, feed: _Feed, days: list[date]) -> list[date]:
 def _stored(store: Store, feed: _Feed, days: list[date]) -> pl.DataFrame:
     # Midnight TAI is half a minute before midnight UTC.
     start = times.as_utc(str(days[0])) - timedelta(minutes=1)
-    end = times.as_utc(str(days[-1])) + _DAY
+    end = times.as_utc(str(days[-1])) + DAY
     return read_records(store, feed.series, start, end, columns=[feed.filled_column])
 
 
@@ -222,13 +218,11 @@ def _keep(store: Store, feed: _Feed, frames: list[pl.DataFrame], days: list[date
         records = records.with_columns(fetched_at=times.now())
     changed = write_records(store, feed.series, records)
 
-    today, newest = times.now().date(), newest_time(store, feed.series) or FIRST_DAY
+    today, newest = times.now().date(), newest_time(store, feed.series) or FIRST_RECORD_DAY
 
-    def entry(day: date) -> Entry:
+    def entry(day: date) -> FetchedDay:
         past_revision = published[day] > 0 and newest.date() > day + feed.revised_for
-        return Entry(
-            records=published[day], settled=past_revision or today > day + feed.final_after
-        )
+        return FetchedDay(published[day], past_revision or today > day + feed.final_after)
 
     FetchedDays(store, feed.name).record({day: entry(day) for day in days})
     return Fetched(len(days), records.height, changed)

@@ -8,8 +8,7 @@ import polars as pl
 from flarepipe.errors import InputError
 from flarepipe.frames import UTC_TIME
 from flarepipe.parameters import ALL_PARAMETERS, Series, own_parameters
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import MonthlyTable, Store
 
 _KEY = ["harpnum", "time"]
 SCHEMA = pl.Schema({"harpnum": pl.Int32(), "time": UTC_TIME, "value": pl.Float32()})

@@ -1,7 +1,7 @@
 """SHARP records in the store: a Parquet file per series and UTC month."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
@@ -9,8 +9,8 @@ from flarepipe import times
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.parameters import ALL_PARAMETERS, Series, own_parameters
 from flarepipe.sharp.own import read_values
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import MonthlyTable, Store
+from flarepipe.times import DAY
 
 KEY = ["harpnum", "time"]
 SCHEMA = pl.Schema(
@@ -88,8 +88,7 @@ def absent_from_live_records(store: Store, names: list[str]) -> list[str]:
     """The columns that most of the newest day's near-real-time records have no value in."""
     if not names or (newest := newest_time(store, "nrt")) is None:
         return names
-    day = timedelta(days=1)
-    records = read_records(store, "nrt", newest - day, newest + day, columns=names)
+    records = read_records(store, "nrt", newest - DAY, newest + DAY, columns=names)
     return [name for name in names if 2 * records[name].count() < records.height]
 
 

@@ -10,11 +10,11 @@ from flarepipe.flares import xrays
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
 from flarepipe.site.wording import flare_name, goes_class
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
-from flarepipe.swpc.latest import LatestFlare, read_latest_flare
+from flarepipe.store import MonthlyTable, Store
+from flarepipe.swpc.latest import LATEST_FLARE, LatestFlare
+from flarepipe.times import DAY
 
-SHOWN = timedelta(days=1)
+SHOWN = DAY
 #: For this long after it was last seen going on, a flare is news.
 _NEWS_FOR = timedelta(hours=3)
 
@@ -44,7 +44,7 @@ class Activity:
 def read_activity(store: Store, flux_scale: str, end: datetime) -> Activity:
     """The day up to ``end``. Nothing later is in it, whatever the store holds."""
     start = end - SHOWN
-    latest = read_latest_flare(store)
+    latest = LATEST_FLARE.read(store)
     if latest and not end - _NEWS_FOR <= (latest.end or latest.seen_at) <= end:
         latest = None
     flares = read_flares(store, flux_scale, start, end)

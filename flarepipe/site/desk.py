@@ -24,7 +24,7 @@ from flarepipe.site.activity import SHOWN, read_activity, read_flares
 from flarepipe.site.official import OfficialDay, official_days, official_regions
 from flarepipe.site.regions import Row, rank_regions
 from flarepipe.site.trust import Trust, read_trust
-from flarepipe.sources.outcomes import ServiceHealth, read_health
+from flarepipe.sources.outcomes import OUTCOMES, ServiceHealth
 from flarepipe.store import Store
 from flarepipe.verification.record import once_per_issue
 
@@ -119,7 +119,7 @@ class Desk:
         start, end = self.time - GAP, self.issue["valid_end"]
         return {
             service: health
-            for service, health in read_health(self._store).items()
+            for service, health in OUTCOMES.read(self._store).items()
             if health.failing and health.last_failure and start <= health.last_failure < end
         }
 

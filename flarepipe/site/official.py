@@ -1,7 +1,7 @@
 """SWPC's forecasts as they stood at an issue time, for the page to set beside ours."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -12,8 +12,7 @@ from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.swpc.screen import DAYS
-
-_DAY = timedelta(days=1)
+from flarepipe.times import DAY, SECOND
 
 
 @dataclass(frozen=True)
@@ -27,22 +26,22 @@ class OfficialDay:
 
     def covers(self, row: dict[str, Any]) -> bool:
         """Whether a forecast row has exactly this period."""
-        return (row["valid_start"], row["valid_end"]) == (self.start, self.start + _DAY)
+        return (row["valid_start"], row["valid_end"]) == (self.start, self.start + DAY)
 
 
 def official_days(store: Store, time: datetime) -> list[OfficialDay]:
     """The days of SWPC's newest forecast that had not ended by then."""
-    bulletins = read_bulletins(store, time - len(DAYS) * _DAY, time + timedelta(seconds=1))
+    bulletins = read_bulletins(store, time - len(DAYS) * DAY, time + SECOND)
     days = [
         OfficialDay(
             row["issued"],
-            times.floor_day(row["issued"]) + day * _DAY,
+            times.floor_day(row["issued"]) + day * DAY,
             {letter: row[f"p_{letter}_day{day}"] for letter in "cmx"},
         )
         for row in bulletins.drop_nulls("p_m_day1").tail(1).to_dicts()
         for day in DAYS
     ]
-    return [day for day in days if day.start + _DAY > time]
+    return [day for day in days if day.start + DAY > time]
 
 
 def official_regions(store: Store, time: datetime) -> pl.DataFrame:

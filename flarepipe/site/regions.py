@@ -1,7 +1,6 @@
 """The regions of a forecast as the page lists them: ranked, with their past and SWPC's figures."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from flarepipe import geometry
 from flarepipe.forecast.explanation import Explanation, RegionExplanation
 from flarepipe.forecast.table import position
 from flarepipe.periods import headline, periods_of
+from flarepipe.times import DAY
 
 Row = dict[str, Any]
-_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def _place(row: Row, flares: list[Row]) -> tuple[float, float] | None:
     if position(row["latitude"], row["longitude"]):
         return row["latitude"], row["longitude"]
     located = [
-        (flare["latitude"], flare["longitude"], (row["issue_time"] - flare["peak"]) / _DAY)
+        (flare["latitude"], flare["longitude"], (row["issue_time"] - flare["peak"]) / DAY)
         for flare in flares
         if position(flare["latitude"], flare["longitude"])
     ]

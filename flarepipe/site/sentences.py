@@ -7,8 +7,8 @@ from flarepipe.site import wording
 from flarepipe.site.desk import Desk
 from flarepipe.site.trust import Trust
 from flarepipe.site.wording import day_and_time, score
-from flarepipe.verification.record import TOO_FEW
 from flarepipe.verification.sample import OURS
+from flarepipe.verification.standing import TOO_FEW
 
 _WITHOUT_MAGNETIC = {Status.NO_SHARP_DATA, Status.STALE, Status.TOO_FEW_RECORDS}
 _WITHOUT_HISTORY = {Status.NO_FLARE_HISTORY, Status.SHORT_FLARE_HISTORY}

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.times import HOUR
 
 MODES = {
     "hindcast": "Hindcast: made afterwards from what had been observed by then, not issued live.",
@@ -104,7 +105,7 @@ def day_and_time(time: datetime) -> str:
 
 
 def duration(span: timedelta) -> str:
-    hours = span / timedelta(hours=1)
+    hours = span / HOUR
     if hours >= 72:
         return f"{hours / 24:,.0f} days"
     return f"{round(hours, 1):g} h" if hours < 10 else f"{hours:.0f} h"

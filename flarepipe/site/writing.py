@@ -8,13 +8,13 @@ from flarepipe import times
 from flarepipe.console import notice, progress
 from flarepipe.errors import DamagedFileError, NotEnoughDataError
 from flarepipe.forecast.archive import (
+    PUBLISHED,
     issued_files,
     last_issue_time,
     read_forecasts,
     standing_forecast,
 )
 from flarepipe.forecast.names import LIVE_ENDING
-from flarepipe.forecast.published import note_published
 from flarepipe.forecast.schema import is_daily
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
@@ -25,6 +25,7 @@ from flarepipe.site.desk import Desk
 from flarepipe.site.rendering import render_bulletin, render_page
 from flarepipe.sources.clock import SLACK
 from flarepipe.store import Store
+from flarepipe.times import SECOND, Span
 from flarepipe.verification.record import once_per_issue
 
 NEWEST_PAGE = "index.html"
@@ -36,7 +37,6 @@ LATEST_FILES = (
 PAGES_AT_ONCE = 10
 #: A daily forecast that is made late joins the archive by itself if it is no older than this.
 _NOTICED_WITHIN = timedelta(days=31)
-_SECOND = timedelta(seconds=1)
 
 
 def publish(
@@ -81,7 +81,7 @@ def _write_newest(store: Store, settings: Settings, archive: Archive, time: date
     store.site.write_bytes("latest.csv", exports.as_csv(forecast))
     store.site.write_bytes("latest.txt", bulletin)
     archive.write(NEWEST_PAGE, time, page)
-    note_published(store, time)
+    PUBLISHED.write(store, time)
     if desk.daily:
         archive.keep(desk, page)
 
@@ -110,10 +110,10 @@ def _catch_up(store: Store, settings: Settings, archive: Archive, limit: int | N
 
 
 def _days(store: Store, start: datetime | None, last: datetime) -> list[datetime]:
-    return sorted(set(filter(is_daily, issued_files(store, start, last + _SECOND).values())))
+    return sorted(set(filter(is_daily, issued_files(store, start, last + SECOND).values())))
 
 
-def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]:
+def _issue_times(store: Store, at: datetime | None) -> Span:
     """The last issue time up to ``at``, and the last of all."""
     if (newest := _newest_due(store)) is None:
         raise NotEnoughDataError(
@@ -135,7 +135,7 @@ def _newest_due(store: Store) -> datetime | None:
     newest, limit = last_issue_time(store), times.now() + SLACK
     if newest is None or newest <= limit or (newest_time(store, "nrt") or limit) > limit:
         return newest
-    ahead = issued_files(store, limit, newest + _SECOND)
+    ahead = issued_files(store, limit, newest + SECOND)
     hindcasts = [time for name, time in ahead.items() if not name.endswith(LIVE_ENDING)]
     return max(hindcasts, default=None) or last_issue_time(store, limit) or newest
 
@@ -145,6 +145,6 @@ def _forecast_at(store: Store, settings: Settings, time: datetime) -> pl.DataFra
     model_id = serving_id(store, settings.flux_scale)
     if (standing := standing_forecast(store, time, model_id)) is not None:
         return standing
-    if (others := read_forecasts(store, time, time + _SECOND)).is_empty():
+    if (others := read_forecasts(store, time, time + SECOND)).is_empty():
         raise NotEnoughDataError(f"The forecast of {time:%Y-%m-%d %H:%M} UTC is gone.")
     return once_per_issue(others)

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 from flarepipe import times
 from flarepipe.errors import FlarepipeError
 from flarepipe.settings import Settings
-from flarepipe.sources.replies import header_time
+from flarepipe.sources.retry import header_time
 
 #: Less than any mistaken time zone, and well inside the gap that a forecast leaves after its data.
 TOLERANCE = timedelta(minutes=20)

@@ -11,7 +11,7 @@ from sunpy.net.hek import attrs as hek_attrs
 from flarepipe.errors import SourceError
 from flarepipe.settings import Settings
 from flarepipe.sources import retry
-from flarepipe.sources.replies import flat
+from flarepipe.sources.retry import flat
 
 _MAX_PAGES = 100
 

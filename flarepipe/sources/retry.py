@@ -1,14 +1,17 @@
-"""Time-outs and back-off for every request to an outside service."""
+"""Asking an outside service: time-outs, back-off, and when to give up on it."""
 
 import re
+import reprlib
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from http.client import HTTPException
 from json import JSONDecodeError
-from typing import TypeVar
-from urllib.error import HTTPError
+from typing import Any, TypeVar
+from urllib.error import HTTPError, URLError
 
 from tenacity import (
     RetryCallState,
@@ -19,10 +22,9 @@ from tenacity import (
 )
 
 from flarepipe import times
-from flarepipe.errors import SourceError
-from flarepipe.redact import redact
+from flarepipe.console import progress
+from flarepipe.errors import InputError, SourceError, redact
 from flarepipe.settings import Settings
-from flarepipe.sources.replies import header_time
 
 T = TypeVar("T")
 
@@ -44,6 +46,11 @@ _LONGEST_ASKED_WAIT_SECONDS = 120
 _LONGEST_REST_SECONDS = 3600
 # Until when, on the monotonic clock, a service that was given up on has asked to be left alone.
 _resting_until: dict[tuple[str, Settings], float] = {}
+R = TypeVar("R")
+
+#: So many absent files and not one present suggests a wrong address.
+SUSPECT_ABSENCES = 14
+_FAILURES_IN_A_ROW = 3
 
 
 def call(settings: Settings, service_name: str, function: Callable[[], T]) -> T:
@@ -113,3 +120,39 @@ def _describe(error: Exception) -> str:
         return f"the reply lacks {error}"
     text = redact(str(getattr(error, "reason", None) or error)) or type(error).__name__
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text)[:200]
+
+
+def ask_each(
+    items: Sequence[T], ask: Callable[[T], R], description: str, failures: list[SourceError]
+) -> Iterator[tuple[T, R]]:
+    """Ask for the newest first. Skip a broken reply, but give up on a service that is down."""
+    in_a_row = 0
+    for item in progress(items[::-1], description):
+        try:
+            answer = ask(item)
+        except SourceError as error:
+            failures.append(error)
+            in_a_row += 1
+            cause = error.__cause__
+            silent = isinstance(cause, URLError | TimeoutError) and not isinstance(cause, HTTPError)
+            if silent or in_a_row == _FAILURES_IN_A_ROW:
+                return
+        else:
+            in_a_row = 0
+            yield item, answer
+
+
+def header_time(text: str | None) -> datetime | None:
+    """The time in a header such as Date; None if it is absent or unreadable."""
+    try:
+        return times.as_utc(parsedate_to_datetime(text or ""))
+    except (ValueError, OverflowError, InputError):
+        return None
+
+
+def flat(row: dict[str, Any]) -> dict[str, Any]:
+    """A JSON row with any list or object cut down to short text, however deeply it is nested."""
+    return {
+        key: reprlib.repr(value) if isinstance(value, list | dict) else value
+        for key, value in row.items()
+    }

@@ -14,10 +14,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from polars.exceptions import PolarsError
+from pydantic_core import to_jsonable_python
 from safetensors import SafetensorError
 
-from flarepipe.errors import DamagedFileError, StoreError
-from flarepipe.redact import redact
+from flarepipe.errors import DamagedFileError, StoreError, redact
 from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
@@ -133,7 +133,8 @@ class Folder:
             self.backend.write(self._key(name), data)
 
     def write_json(self, name: str, value: Any) -> None:
-        self.write_bytes(name, json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+        text = json.dumps(to_jsonable_python(value), indent=1, allow_nan=False)
+        self.write_bytes(name, f"{text}\n".encode())
 
     def write_frame(self, name: str, frame: pl.DataFrame) -> None:
         sink = pa.BufferOutputStream()

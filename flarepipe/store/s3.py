@@ -16,8 +16,7 @@ import s3fs
 from aiohttp import ClientError as TransportError
 from botocore.exceptions import BotoCoreError, ClientError
 
-from flarepipe.errors import InputError, StoreError
-from flarepipe.redact import redact
+from flarepipe.errors import InputError, StoreError, redact
 from flarepipe.store.backend import Backend
 
 #: A lock that has not been renewed for this long belongs to a dead process.

@@ -8,10 +8,9 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flarepipe import times
-from flarepipe.errors import DamagedFileError
+from flarepipe.errors import DamagedFileError, noting_failure
 from flarepipe.frames import UTC_TIME, conform
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import MonthlyTable, Store
 from flarepipe.swpc import screen
 
 #: The time of day, in UTC, at which a bulletin is issued.
@@ -36,11 +35,8 @@ def read_unscreened(
     """The same rows as they are stored. Why a month is left out is added to ``faults``."""
     months = [SCHEMA.to_frame()]
     for month in sorted(store.swpc_forecasts.months().keys() & times.months_between(start, end)):
-        try:
+        with noting_failure([] if faults is None else faults, DamagedFileError):
             months.append(_table(store).read_month(month))
-        except DamagedFileError as error:
-            if faults is not None:
-                faults.append(str(error))
     return pl.concat(months).filter(pl.col("issued").is_between(start, end, closed="left"))
 
 

@@ -12,43 +12,44 @@ from pydantic import AwareDatetime, TypeAdapter
 from flarepipe import times
 from flarepipe.errors import DamagedFileError, InputError, SourceError
 from flarepipe.settings import Settings
-from flarepipe.sources import ncei, swpc
-from flarepipe.sources.batches import SUSPECT_ABSENCES, ask_each
-from flarepipe.sources.outcomes import ServiceHealth, read_health, record_outcome
-from flarepipe.store import Store
+from flarepipe.sources import noaa
+from flarepipe.sources.outcomes import OUTCOMES, ServiceHealth, record_outcome
+from flarepipe.sources.retry import SUSPECT_ABSENCES, ask_each
+from flarepipe.store import StateFile, Store
 from flarepipe.store.ledger import digest
 from flarepipe.swpc import bulletins, products, screen
+from flarepipe.times import DAY
 
 #: A forecast needs the bulletins of this long before it, and the live products hold as many.
 NEEDED_FOR = timedelta(days=30)
-FIRST_DAY = datetime(1996, 1, 1, tzinfo=UTC)
-_DAY = timedelta(days=1)
+FIRST_BULLETIN_DAY = datetime(1996, 1, 1, tzinfo=UTC)
 #: How long a live product that lacked the newest bulletin is left alone.
 _LATE_PRODUCT_WAIT = timedelta(minutes=50)
 #: A day that NCEI lacks at this age is not asked for again.
 _ARCHIVED_WITHIN = timedelta(days=7)
-_ASKED = "asked-in-vain.json"
 #: Under a digest of NCEI's address, each day that it did not give whole: when it was last found
 #: absent, or None if it is there.
-_ASKED_FILE = TypeAdapter(dict[str, dict[date, AwareDatetime | None]])
+_ASKED = StateFile(
+    "swpc/asked-in-vain.json", TypeAdapter(dict[str, dict[date, AwareDatetime | None]])
+)
 
 
 def fetch_current_rsga(settings: Settings) -> pl.DataFrame:
     """The newest bulletin, from SWPC."""
-    return swpc.fetch_text(settings, "sgarf.txt", _parse_rsga)
+    return noaa.fetch_text(settings, "sgarf.txt", _parse_rsga)
 
 
 def fetch_past_rsga(settings: Settings, day: datetime) -> pl.DataFrame | None:
     """The bulletin of a UTC day, or None where NCEI's archive has none."""
 
-    def parse(text: str, name: str) -> pl.DataFrame:
+    def parse(text: str) -> pl.DataFrame:
         rows = _parse_rsga(text)
         # A bulletin that went out late is filed under the next day.
-        if not rows["issued"].is_between(day - _DAY, day + _DAY).all():
+        if not rows["issued"].is_between(day - DAY, day + DAY).all():
             raise InputError(f"it holds the bulletin of {rows['issued'][0]:%F}")
         return rows
 
-    return ncei.fetch_bulletin(settings, day, parse)
+    return noaa.fetch_archived(settings, day, "RSGA.txt", parse)
 
 
 def _parse_rsga(text: str) -> pl.DataFrame:
@@ -58,7 +59,7 @@ def _parse_rsga(text: str) -> pl.DataFrame:
 def _fetch_json(
     name: str, key: str, parse: Callable[[products.Rows], pl.DataFrame], settings: Settings
 ) -> pl.DataFrame:
-    return parse(swpc.fetch_product(settings, name, key).rows)
+    return parse(noaa.fetch_product(settings, name, key).rows)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def fetch_bulletins(store: Store, settings: Settings, start: datetime, end: date
     now, failures, stored = times.now(), list[str](), 0
     if start < now and end > now - NEEDED_FOR:
         stored += _fetch_live(store, settings, failures)
-    past = max(start, FIRST_DAY), min(end, times.floor_day(now))
+    past = max(start, FIRST_BULLETIN_DAY), min(end, times.floor_day(now))
     stored += _fetch_archived(store, settings, *past, failures)
     if failures:
         raise SourceError("; ".join(dict.fromkeys(failures)))
@@ -103,8 +104,8 @@ def fetch_bulletins(store: Store, settings: Settings, start: datetime, end: date
 
 def _fetch_live(store: Store, settings: Settings, failures: list[str]) -> int:
     now = times.now()
-    issued, services = bulletins.last_issue(now), read_health(store)
-    newest = screen.possible(bulletins.read_unscreened(store, issued, issued + _DAY))
+    issued, services = bulletins.last_issue(now), OUTCOMES.read(store)
+    newest = screen.possible(bulletins.read_unscreened(store, issued, issued + DAY))
     arrived, outcomes = [], dict[str, str | None]()
     for product in _LIVE_PRODUCTS:
         service = services.get(product.service, ServiceHealth())
@@ -128,12 +129,12 @@ def _fetch_archived(
 ) -> int:
     if not (missing := _incomplete_days(store, start, end)):
         return 0
-    now, state, address = times.now(), store.state("swpc"), digest(settings.ncei_url)
-    in_vain = (state.read_rebuildable(_ASKED, _ASKED_FILE.validate_json) or {}).get(address, {})
+    now, address = times.now(), digest(settings.ncei_url)
+    in_vain = _ASKED.read(store).get(address, {})
 
     def is_due(day: datetime) -> bool:
         if asked := in_vain.get(day.date()):
-            return asked > now or (asked < day + _ARCHIVED_WITHIN and now - asked >= _DAY)
+            return asked > now or (asked < day + _ARCHIVED_WITHIN and now - asked >= DAY)
         return day.date() not in in_vain
 
     if not (due := list(filter(is_due, missing))):
@@ -148,7 +149,7 @@ def _fetch_archived(
         if lacking := given.keys() & _incomplete_days(store, *times.month_bounds(month)):
             # A bulletin that NCEI has, but not whole, will not be mended.
             in_vain |= {day.date(): now if given[day] is None else None for day in lacking}
-            state.write_bytes(_ASKED, _ASKED_FILE.dump_json({address: in_vain}))
+            _ASKED.write(store, {address: in_vain})
     failures += map(str, errors[:1])
     if not (found or errors) and len(due) >= SUSPECT_ABSENCES:
         failures.append(

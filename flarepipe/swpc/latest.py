@@ -14,14 +14,14 @@ from flarepipe.errors import InputError, SourceError
 from flarepipe.flares.automatic import LATEST_PRODUCT, WEEK_PRODUCT
 from flarepipe.flares.classes import LETTER_EXPONENTS
 from flarepipe.settings import Settings
-from flarepipe.sources import swpc
-from flarepipe.store import Store
+from flarepipe.sources import noaa
+from flarepipe.store import StateFile, Store
+from flarepipe.times import HOUR
 
-_NAME = "latest-flare.json"
 #: SWPC's clock and ours may differ by this much.
 _CLOCK_SLACK = timedelta(minutes=5)
 #: SWPC renews the product every minute.
-_FROZEN_AFTER = timedelta(hours=1)
+_FROZEN_AFTER = HOUR
 _CLASS = re.compile(r"([ABCMX])([1-9]\d?(?:\.\d+)?)")
 
 
@@ -45,7 +45,10 @@ class LatestFlare:
         return self.end is None
 
 
-_FILE: TypeAdapter[LatestFlare | None] = TypeAdapter(LatestFlare | None)
+#: The flare that was last fetched. Its ``seen_at`` tells how old the news is.
+LATEST_FLARE = StateFile[LatestFlare | None](
+    "swpc/latest-flare.json", TypeAdapter(LatestFlare | None), "null"
+)
 
 
 def fetch_latest_flare(store: Store, settings: Settings) -> LatestFlare | None:
@@ -54,28 +57,23 @@ def fetch_latest_flare(store: Store, settings: Settings) -> LatestFlare | None:
     Raises SourceError if SWPC is down, or its reply is frozen or impossible. The flare that was
     kept before then stays.
     """
-    product = swpc.fetch_product(settings, LATEST_PRODUCT, "begin_time")
+    product = noaa.fetch_product(settings, LATEST_PRODUCT, "begin_time")
     listed = [row for row in product.rows if row["begin_time"] not in (None, "Unk")]
     flares = [_parse(row, product.as_of) for row in listed]
     flare = max(flares, key=lambda flare: flare.start, default=None)
     if flare and times.now() - flare.seen_at > _FROZEN_AFTER:
         raise SourceError(f"SWPC last updated its latest flare at {flare.seen_at:%F %H:%M} UTC.")
-    store.state("swpc").write_bytes(_NAME, _FILE.dump_json(flare, indent=1))
+    LATEST_FLARE.write(store, flare)
     return flare
 
 
 def fetch_weeks_flares(settings: Settings) -> list[LatestFlare]:
     """The automatic list's flares of seven days, but for entries with impossible times."""
-    product, flares = swpc.fetch_product(settings, WEEK_PRODUCT, "begin_time"), []
+    product, flares = noaa.fetch_product(settings, WEEK_PRODUCT, "begin_time"), []
     for row in product.rows:
         with suppress(SourceError):
             flares.append(_parse(row, product.as_of))
     return flares
-
-
-def read_latest_flare(store: Store) -> LatestFlare | None:
-    """The flare that was last fetched. Its ``seen_at`` tells how old the news is."""
-    return store.state("swpc").read_rebuildable(_NAME, _FILE.validate_json)
 
 
 def _parse(row: Mapping[str, Any], as_of: datetime) -> LatestFlare:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,7 @@ from flarepipe.frames import conform
 from flarepipe.swpc.bulletins import ISSUE_TIME, SCHEMA
 from flarepipe.swpc.screen import DAYS
 from flarepipe.tables import TimeReader
+from flarepipe.times import DAY
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -89,7 +90,7 @@ def _issue_day(text: str) -> datetime:
     year = int(line[4]) + 1900 * (len(line[4]) == 2)  # two digits only in the 1990s
     try:
         day = datetime(year, _MONTHS.index(line[3]) + 1, int(line[2]), tzinfo=UTC)
-        before = day - timedelta(days=1)
+        before = day - DAY
     except (ValueError, OverflowError):
         raise unreadable from None
     first = _FIRST_DAY.search(text)

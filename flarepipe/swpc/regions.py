@@ -1,5 +1,6 @@
 """SWPC's numbered regions and its flare probabilities for them, kept as they were first seen."""
 
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -7,15 +8,14 @@ from pydantic import AwareDatetime, TypeAdapter
 
 from flarepipe import times
 from flarepipe.console import notice
-from flarepipe.errors import SourceError, StoreError
+from flarepipe.errors import SourceError, StoreError, noting_failure
 from flarepipe.flares.replies import text_frame
 from flarepipe.flares.rows import region_number
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.settings import Settings
-from flarepipe.sources import swpc
+from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import record_outcome
-from flarepipe.store import Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import MonthlyTable, StateFile, Store
 from flarepipe.tables import TimeReader
 
 SERVICE = "SWPC regions"
@@ -74,7 +74,7 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     """
     asked = times.now()
     try:
-        product = swpc.fetch_product(settings, "solar_regions", "observed_date")
+        product = noaa.fetch_product(settings, "solar_regions", "observed_date")
     except SourceError as error:
         record_outcome(store, SERVICE, str(error))
         raise
@@ -92,28 +92,21 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     if days_without_rows > 2 and (doubt := _sign_of_freezing(regions, dated=dated)):
         notice(doubt)
     elif dated or days_without_rows != 2:  # after two days, frozen and blank still look alike
-        _note_current(store)
+        hour = times.now().replace(minute=0, second=0, microsecond=0)
+        with _current_hours(times.month_name(hour)).editing(store) as hours:
+            hours += [hour] * (hour not in hours)
     record_outcome(store, SERVICE, doubt)
     return added
 
 
 def times_current(store: Store, start: datetime, end: datetime) -> list[datetime]:
     """The hours with ``start <= hour < end`` in which SWPC gave a list that was up to date."""
-    months = times.months_between(start, end)
-    return [hour for month in months for hour in _hours(store, month) if start <= hour < end]
+    months = (_current_hours(month).read(store) for month in times.months_between(start, end))
+    return [hour for hours in months for hour in hours if start <= hour < end]
 
 
-def _note_current(store: Store) -> None:
-    hour = times.now().replace(minute=0, second=0, microsecond=0)
-    month = times.month_name(hour)
-    with store.lock("swpc-regions"):
-        if hour not in (hours := _hours(store, month)):
-            data = _HOURS.dump_json([*hours, hour])
-            store.state("swpc-regions").write_bytes(f"{month}.json", data)
-
-
-def _hours(store: Store, month: str) -> list[datetime]:
-    return store.state("swpc-regions").read_rebuildable(f"{month}.json", _HOURS.validate_json) or []
+def _current_hours(month: str) -> StateFile[list[datetime]]:
+    return StateFile(f"swpc-regions/{month}.json", _HOURS, empty="[]")
 
 
 def _sign_of_freezing(regions: pl.DataFrame, *, dated: bool) -> str | None:
@@ -141,12 +134,8 @@ def read_swpc_regions(
     """
     months = [SCHEMA.to_frame()]
     for month in times.months_between(start, end):
-        try:
+        with nullcontext() if faults is None else noting_failure(faults, StoreError):
             months.append(_screened(_table(store).read_month(month)))
-        except StoreError as error:
-            if faults is None:
-                raise
-            faults.append(str(error))
     rows = pl.concat(months).filter(pl.col("observed_date").is_between(start, end, closed="left"))
     return rows.join(_classes(store).read(start, end), on=_KEY, how="left", maintain_order="left")
 

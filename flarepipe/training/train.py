@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from flarepipe import console, times
@@ -23,6 +23,7 @@ from flarepipe.network.loop import choose_device
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
+from flarepipe.times import HOUR, SECOND
 from flarepipe.training.checkpoints import clear_checkpoints
 from flarepipe.training.gate import judge
 from flarepipe.training.parts import parts_of, register
@@ -110,7 +111,7 @@ def _load(
         # Records that were never windowed are a step left out, not a store without records.
         records = stored_months(store, "definitive")
         if dataset == "default" and not any(month < times.month_name(until) for month in records):
-            catalogue = load_catalogue(store, scale, end=until + timedelta(seconds=1))
+            catalogue = load_catalogue(store, scale, end=until + SECOND)
             with suppress(NotEnoughDataError):
                 if (sun := sun_examples(store, catalogue, scale, until)).days() >= _SUN_ALONE_DAYS:
                     return None, catalogue, sun
@@ -129,7 +130,7 @@ def _check(sheet: DataSheet, settings: Settings) -> None:
             f"FLAREPIPE_FLUX_SCALE is {settings.flux_scale}. Change the setting, or run "
             "`flarepipe dataset` under it."
         )
-    if (lead := sheet.spec.lead_hours) not in (0, gap := GAP // timedelta(hours=1)):
+    if (lead := sheet.spec.lead_hours) not in (0, gap := GAP // HOUR):
         raise InputError(
             f"The dataset {sheet.name!r} has a lead time of {lead} hours, but a forecast always "
             f"starts {gap} hours after its window. Build a dataset with a lead time of 0 to train "

@@ -14,6 +14,7 @@ from flarepipe.parameters import own_parameters
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.importing import read_swpc_files
+from flarepipe.times import DAY
 from flarepipe.verification.hindcast import backtest, check_unseen
 from flarepipe.verification.report import Entry, score_forecasts
 from flarepipe.verification.rivals import Rival, add_rival, check_names, read_predictions
@@ -53,7 +54,7 @@ def compare(
     if swpc_file:
         bulletins = read_swpc_files([swpc_file])
     else:
-        bulletins = read_bulletins(store, start - timedelta(days=1), end)
+        bulletins = read_bulletins(store, start - DAY, end)
 
     notes: list[str] = []
 

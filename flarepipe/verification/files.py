@@ -12,8 +12,7 @@ from flarepipe import times
 from flarepipe.forecast.schema import AUTOMATIC, PROBABILITIES
 from flarepipe.forecast.schema import SCHEMA as FORECAST
 from flarepipe.frames import conform
-from flarepipe.store import Folder, Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import Folder, MonthlyTable, Store
 
 _ADDED = [
     *(f"observed_{letter}" for letter in "cmx"),

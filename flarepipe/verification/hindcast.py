@@ -12,6 +12,7 @@ from flarepipe.model.card import Card, spans_text
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.registry import WEIGHTS
 from flarepipe.store import Store
+from flarepipe.times import SECOND
 from flarepipe.verification.outcomes import add_outcomes, with_thresholds
 from flarepipe.verification.schedule import past_issue_times
 
@@ -31,7 +32,7 @@ def backtest(
 def check_unseen(card: Card, issue_times: Sequence[datetime]) -> None:
     start = issue_times[0]
     # The last days before a span of training reach into it: they are in-sample, and not scored.
-    if card.trained_on(start, issue_times[-1] + timedelta(seconds=1)):
+    if card.trained_on(start, issue_times[-1] + SECOND):
         raise InputError(
             f"Model {card.id} was trained on {spans_text(card.trained)}, "
             "so this period would flatter it. Choose "
@@ -45,7 +46,7 @@ def hindcast(
 ) -> pl.DataFrame:
     """Forecast rows, plus ``observed_*`` and ``<baseline>_p_*`` columns."""
     predictor = Predictor.load(store, card, weights)
-    end = issue_times[-1] + card.reach + timedelta(seconds=1)
+    end = issue_times[-1] + card.reach + SECOND
     catalogue = catalogue_for(store, card.spec, issue_times[0], end)
     parts = []
     for inputs in predictor.gather(store, issue_times, catalogue):

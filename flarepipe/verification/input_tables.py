@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +24,7 @@ from flarepipe.periods import Period
 from flarepipe.settings import load_settings
 from flarepipe.sharp.own import require_parameters
 from flarepipe.store import Store, open_home
-from flarepipe.times import as_utc
+from flarepipe.times import SECOND, as_utc
 from flarepipe.verification.outcomes import OBSERVED, add_outcomes
 from flarepipe.verification.schedule import parse_step, past_issue_times
 
@@ -100,7 +100,7 @@ def input_batches(
     period = Period(max(horizon_hours - 24, 0), horizon_hours)
     spec = DatasetSpec.from_settings(load_settings(), parameters=parameters)
     require_parameters(store, SERIES, spec.parameters)
-    last = issue_times[-1] + period.end + timedelta(seconds=1)
+    last = issue_times[-1] + period.end + SECOND
     catalogue = catalogue_for(store, spec, start, last)
     found = not catalogue.coverage.is_empty()
     for inputs in gather_in_batches(store, spec, issue_times, catalogue, DELAYS):

@@ -20,7 +20,7 @@ from flarepipe.forecast.names import FILE_NAME, issue_times
 from flarepipe.forecast.schema import SCHEMA as FORECAST
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 from flarepipe.store.ledger import digest
 from flarepipe.verification.files import IS_AUTOMATIC, MonthFiles, folders
 from flarepipe.verification.outcomes import OBSERVED
@@ -41,8 +41,7 @@ class _Month(BaseModel):
     days: Days = {}
 
 
-_LEDGER_NAME = "months.json"
-_LEDGER = TypeAdapter(dict[str, _Month])
+_MONTHS = StateFile("verification/months.json", TypeAdapter(dict[str, _Month]))
 
 
 def verify(store: Store, settings: Settings) -> int:
@@ -53,11 +52,11 @@ def verify(store: Store, settings: Settings) -> int:
     """
     if not (store.exists or last_issue_time(store)):  # taking the lock would create a store
         return 0
-    changed, state = 0, store.state("verification")
+    changed = 0
     with store.lock("verification"):
         run = _Run(store, keep_census(store), times.now())
         stamps = [folder.months() for folder in folders(store)]
-        ledger = state.read_rebuildable(_LEDGER_NAME, _LEDGER.validate_json) or {}
+        ledger = _MONTHS.read(store)
         for month, inputs in _month_inputs(store, run.census, {*stamps[0], *stamps[1]}).items():
             entry = ledger.get(month, _Month())
             if entry.files != [found.get(month) for found in stamps]:
@@ -75,7 +74,7 @@ def verify(store: Store, settings: Settings) -> int:
             changed += _count_news(scored, files.rows)
             entry.inputs, entry.files = inputs, [f.months().get(month) for f in folders(store)]
             ledger[month] = entry
-            state.write_bytes(_LEDGER_NAME, _LEDGER.dump_json(ledger))
+            _MONTHS.write(store, ledger)
         keep_sums(store)
     if run.faults:
         raise run.faults[0]

@@ -17,6 +17,7 @@ from flarepipe.model import registry
 from flarepipe.sharp.records import read_records
 from flarepipe.store import Store
 from flarepipe.store.ledger import digest
+from flarepipe.times import DAY
 from flarepipe.verification.files import SCHEMA
 from flarepipe.verification.outcomes import OBSERVED, PERSISTENCE, add_outcomes, with_thresholds
 
@@ -24,7 +25,6 @@ from flarepipe.verification.outcomes import OBSERVED, PERSISTENCE, add_outcomes,
 Days = dict[str, dict[str, str]]
 
 _WITHOUT_SWPC = {f"without_swpc_{name}": name for name in PROBABILITIES}
-_DAY = timedelta(days=1)
 
 
 def add_baselines(store: Store, forecasts: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +99,7 @@ def _digest_days(
     return {
         f"{day:%F}": digest(
             facts[day.date()],
-            str(coverage.clip(spans, day, day + _DAY)),
+            str(coverage.clip(spans, day, day + DAY)),
             trusted.get(day.replace(day=1)),
         )[:12]
         for day in times.each_day(start, end)

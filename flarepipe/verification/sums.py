@@ -11,8 +11,7 @@ import polars as pl
 
 from flarepipe import scores
 from flarepipe.forecast.schema import DAILY
-from flarepipe.store import Folder, Store
-from flarepipe.store.monthly import MonthlyTable
+from flarepipe.store import Folder, MonthlyTable, Store
 from flarepipe.verification.files import SCHEMA, folders
 from flarepipe.verification.sample import OURS, SWPC, WITHOUT_SWPC, probability_column
 

@@ -1,6 +1,6 @@
 """SWPC's own forecasts, set beside the rows of ours that cover the same UTC day."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
@@ -11,12 +11,12 @@ from flarepipe.store import Store
 from flarepipe.swpc.bulletins import ISSUE_TIME, read_bulletins
 from flarepipe.swpc.regions import read_swpc_regions
 from flarepipe.swpc.screen import DAYS
+from flarepipe.times import DAY
 
 SWPC_COLUMNS = [f"swpc_{name}" for name in PROBABILITIES]
 #: Rows whose classes mean other fluxes than SWPC's forecast for that day did.
 OTHER_SCALE = (pl.col("flux_scale") == "modern") & (pl.col("issue_time") < SCALE_CHANGE)
 
-_DAY = timedelta(days=1)
 _PERIOD = ["issue_time", "valid_start", "valid_end"]
 
 
@@ -37,10 +37,10 @@ def add_swpc(
     if asked.height:
         first, last = asked.select(pl.min("issue_time"), last=pl.max("issue_time")).row(0)
         if bulletins is None:
-            bulletins = read_bulletins(store, first - _DAY, last)
+            bulletins = read_bulletins(store, first - DAY, last)
         found += [
             asked.filter(scope="full_disk").join(_by_day(bulletins), on=_PERIOD),
-            _for_patches(store, asked.filter(scope="region"), first - _DAY, last),
+            _for_patches(store, asked.filter(scope="region"), first - DAY, last),
         ]
     official = pl.concat(part.select("index", *SWPC_COLUMNS) for part in found)
     beside = rows.with_row_index().join(official, on="index", how="left", maintain_order="left")
@@ -49,7 +49,7 @@ def add_swpc(
 
 def _by_day(bulletins: pl.DataFrame) -> pl.DataFrame:
     """A row for each day that a bulletin forecasts, with the midnight after it as issue time."""
-    midnight = pl.col("issued") + (_DAY - ISSUE_TIME)
+    midnight = pl.col("issued") + (DAY - ISSUE_TIME)
     return pl.concat(
         bulletins.select(
             **_period(midnight, day),
@@ -65,7 +65,7 @@ def _for_patches(
     """The chance that any of a patch's numbered regions flares, taking them as independent."""
     # The probabilities in the row of one day are for the next.
     regions = read_swpc_regions(store, start, end, faults=[]).select(
-        *PROBABILITIES, noaa_ars="noaa_ar", **_period(pl.col("observed_date") + _DAY, 1)
+        *PROBABILITIES, noaa_ars="noaa_ar", **_period(pl.col("observed_date") + DAY, 1)
     )
     numbers = patches.select("index", *_PERIOD, pl.col("noaa_ars").list.unique())
     matched = numbers.explode("noaa_ars", empty_as_null=False).join(
@@ -80,5 +80,5 @@ def _for_patches(
 
 
 def _period(midnight: pl.Expr, day: int) -> dict[str, pl.Expr]:
-    bounds = midnight, midnight + (day - 1) * _DAY, midnight + day * _DAY
+    bounds = midnight, midnight + (day - 1) * DAY, midnight + day * DAY
     return {name: time.cast(UTC_TIME) for name, time in zip(_PERIOD, bounds, strict=True)}

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from flarepipe.cli import app
 from flarepipe.clock import guard_clock
-from flarepipe.clock.log import read_log
+from flarepipe.clock.log import CLOCK_LOG
 from flarepipe.health import check_health
 from flarepipe.settings import load_settings
 from flarepipe.sources.clock import ClockError, clock_lead, confirm_clock
@@ -44,7 +44,7 @@ def test_a_clock_a_few_minutes_off_is_confirmed_by_one_request(store, replay):
     replay.date_skew = dict.fromkeys(SERVICES, timedelta(minutes=10))
     guard_clock(store, replay.settings())
     check_health(store, replay.settings())
-    assert (read_log(store).confirmed_at, len(replay.requests)) == (NOW, 1)
+    assert (CLOCK_LOG.read(store).confirmed_at, len(replay.requests)) == (NOW, 1)
 
 
 @pytest.mark.parametrize("service", SERVICES)
@@ -55,7 +55,7 @@ def test_one_service_with_a_wrong_date_does_not_stop_us(replay, service):
 
 def test_without_an_answer_the_run_goes_on_unconfirmed(store):
     guard_clock(store, load_settings(**{f"{name}_url": "http://127.0.0.1:0/" for name in SERVICES}))
-    assert read_log(store).confirmed_at is None
+    assert CLOCK_LOG.read(store).confirmed_at is None
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from flarepipe.flares.rows import Rank, Row
 from flarepipe.flares.schema import AUTOMATIC_SOURCE, PROVISIONAL
 from flarepipe.replay import noaa
 from flarepipe.replay.sun import FLARE_SCHEMA
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.times import as_utc
 
 PEAK, MINUTE, HOUR = as_utc("2024-01-20T12:00"), timedelta(minutes=1), timedelta(hours=1)
@@ -88,7 +88,7 @@ def test_a_failing_product_loses_no_flare(store, fetch, replay, monkeypatch):
     answer = replay.answer
     monkeypatch.setattr(replay, "answer", lambda p, q: None if "latest" in p else answer(p, q))
     assert x_flares(fetch(PEAK + 30 * MINUTE)) == [(AUTOMATIC_SOURCE, None)]
-    assert read_health(store)[automatic.SERVICE].failing
+    assert OUTCOMES.read(store)[automatic.SERVICE].failing
 
 
 def test_without_the_edited_list_only_the_last_hours_are_covered(fetch, replay, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.replay import Replay, archived_sun
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.store import Store
 from flarepipe.times import as_utc, each_day
 
@@ -51,10 +51,10 @@ def test_a_source_that_is_down_loses_nothing_and_catches_up(store, replay, tmp_p
     result, catalogue = fetch(store, replay)
     assert list(result.failures) == [service] and catalogue.coverage.equals(whole.coverage)
     assert catalogue.flares["flux"].max() == whole.flares["flux"].max()
-    assert read_health(store)[service].failing and "503" in read_health(store)[service].message
+    assert OUTCOMES.read(store)[service].failing and "503" in OUTCOMES.read(store)[service].message
     replay.down = set()
     assert fetch(store, replay)[1].flares.equals(whole.flares)
-    assert not read_health(store)[service].failing
+    assert not OUTCOMES.read(store)[service].failing
 
 
 def test_with_every_source_down_nothing_is_covered(store, replay):

@@ -10,8 +10,7 @@ from flarepipe import times
 from flarepipe.flows.deploy import CPU_POOL, deploy
 from flarepipe.flows.live import daily, update
 from flarepipe.flows.processes import prefect_command
-from flarepipe.forecast.archive import issued_files, latest_forecast
-from flarepipe.forecast.published import published_time
+from flarepipe.forecast.archive import PUBLISHED, issued_files, latest_forecast
 from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings
 from tests import postgres
@@ -51,7 +50,7 @@ def test_an_x_flare_gives_one_forecast_and_one_alert_though_a_worker_is_killed(
             process.kill()
     (killed,) = triggered()
     assert killed.state.is_running() and killed.created_by.type == "AUTOMATION"
-    assert (published_time(store), notifications) == (earlier, [])
+    assert (PUBLISHED.read(store), notifications) == (earlier, [])
 
     with prefect_command(*command):
         ended(prefect, start(prefect, "watch"))
@@ -88,7 +87,7 @@ def test_48_hours_of_the_schedules_give_48_issues_two_of_them_daily(
         replay.requests.clear()
         state = run_flow(flow, run, return_type="state")
         assert state.name == "Completed", state.message
-        assert published_time(store) == due
+        assert PUBLISHED.read(store) == due
         if {"hek", "ncei"} & {service for service, _ in replay.requests}:
             archives_asked.append(flow)
 

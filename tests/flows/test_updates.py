@@ -9,10 +9,9 @@ from flarepipe import times
 from flarepipe.flows import live
 from flarepipe.flows.live import daily, update
 from flarepipe.flows.watching import watch
-from flarepipe.forecast.archive import issued_files, latest_forecast
-from flarepipe.forecast.published import published_time
+from flarepipe.forecast.archive import PUBLISHED, issued_files, latest_forecast
 from flarepipe.periods import headline_rows
-from flarepipe.swpc.latest import read_latest_flare
+from flarepipe.swpc.latest import LATEST_FLARE
 from tests.flows.deployments import with_flares
 
 pytestmark = pytest.mark.usefixtures("prefect", "after_daily")
@@ -49,7 +48,7 @@ def issued(store):
 def test_an_update_is_published_and_asks_only_for_what_changes_hourly(store, replay, run):
     replay.requests.clear()
     assert run(update, TODAY + HOUR).name == "Completed"
-    assert issued(store) == [published_time(store)] == [TODAY + HOUR]
+    assert issued(store) == [PUBLISHED.read(store)] == [TODAY + HOUR]
     assert "automatic" in latest_forecast(store)["flags"][0]
     assert {service for service, _ in replay.requests} == {"jsoc", "swpc"}
     assert "solar_regions" not in str(replay.requests)
@@ -74,7 +73,7 @@ def test_a_flare_goes_on_the_page_and_gets_one_forecast_that_counts_it(store, re
     stamps = [store.site.files()["index.html"]]
     for minutes in -1, 14, 14:
         assert run(watch, peak + minutes * MINUTE).result() == []
-        assert read_latest_flare(store).in_progress == (minutes < 0)
+        assert LATEST_FLARE.read(store).in_progress == (minutes < 0)
         stamps.append(store.site.files()["index.html"])
     assert stamps[0] != stamps[1] != stamps[2] == stamps[3]
 
@@ -82,7 +81,7 @@ def test_a_flare_goes_on_the_page_and_gets_one_forecast_that_counts_it(store, re
     assert [flare.goes_class for flare in run(watch, midnight).result()] == ["X5.0"]
     replay.requests.clear()
     assert run(update, midnight, after_flare=True).name == "Completed"
-    assert issued(store)[1:] == [published_time(store)] == [midnight + timedelta(seconds=1)]
+    assert issued(store)[1:] == [PUBLISHED.read(store)] == [midnight + timedelta(seconds=1)]
     assert {service for service, _ in replay.requests} == {"swpc"}
     assert headline_rows(latest_forecast(store))["p_m"][0] > before
     assert run(watch, midnight + 5 * MINUTE).result() == []

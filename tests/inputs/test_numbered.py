@@ -7,7 +7,7 @@ from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.inputs.gather import gather
 from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import write_records
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.swpc.regions import fetch_swpc_regions
 from tests.making import T0, add_flares, hours, patch
 
@@ -47,7 +47,7 @@ def fallback(store, at=T0):
 def test_a_list_without_a_date_tells_frozen_from_blank(store, fetch, days_ago, west, blank):
     fetch(T0, days_ago, west=west)
     assert fallback(store) == ("no_regions" if blank else "no_sharp_data")
-    health = read_health(store)["SWPC regions"]
+    health = OUTCOMES.read(store)["SWPC regions"]
     assert not health.failing if blank else "seems frozen" in health.message
 
 

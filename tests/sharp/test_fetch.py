@@ -17,7 +17,7 @@ from flarepipe.replay import FAULT_KINDS, Faults
 from flarepipe.sharp.fetch import fetch_lorentz, fetch_recent, fetch_sharp
 from flarepipe.sharp.records import KEY, read_records
 from flarepipe.sources.jsoc import Jsoc
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.times import as_utc
 
 MINUTE = timedelta(minutes=1)
@@ -152,11 +152,11 @@ def test_a_broken_reply_is_never_stored_as_an_empty_day(store, replay, change):
     rewrite(replay, change)
     with pytest.raises(SourceError, match="JSOC"):
         fetch_sharp(store, replay.settings(request_attempts=2), day(2), day(3))
-    assert read_health(store)["JSOC definitive"].failing
+    assert OUTCOMES.read(store)["JSOC definitive"].failing
     del replay.answer
     fetch_sharp(store, replay.settings(), day(2), day(3))
     assert_holds(store, "definitive", replay.sun.records, day(2), day(3))
-    assert not read_health(store)["JSOC definitive"].failing
+    assert not OUTCOMES.read(store)["JSOC definitive"].failing
 
 
 def test_a_series_without_a_keyword_is_refused_before_any_query(store, replay):

@@ -16,7 +16,7 @@ from flarepipe.sharp.records import newest_time
 from flarepipe.site import publish
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
-from flarepipe.swpc.latest import read_latest_flare
+from flarepipe.swpc.latest import LATEST_FLARE
 from flarepipe.swpc.regions import read_swpc_regions
 from tests.issuing import fetch_and_issue
 from tests.processes import flarepipe
@@ -181,7 +181,7 @@ def test_swpcs_figures_stand_beside_ours_only_for_the_same_period(scenes, show):
 
 def test_a_flare_in_progress_is_announced_above_the_forecast_that_lacks_it(scenes, show):
     store, now = scenes["busy"]
-    page, flare = show(store, now), read_latest_flare(store)
+    page, flare = show(store, now), LATEST_FLARE.read(store)
     text = page.inner_text("#latest-flare.alarm")
     assert text.startswith("Flare in progress") and "too late for this forecast" in text
     assert f"peaked at {flare.goes_class} at {flare.peak:%H:%M}" in text

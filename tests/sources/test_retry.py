@@ -3,10 +3,9 @@ from urllib.request import urlopen
 
 import pytest
 
-from flarepipe.errors import SourceError
-from flarepipe.redact import redact
+from flarepipe.errors import SourceError, redact
 from flarepipe.replay import Faults
-from flarepipe.sources import hek, ncei, swpc
+from flarepipe.sources import hek, noaa
 from flarepipe.sources.jsoc import Jsoc
 from flarepipe.sources.retry import call
 from flarepipe.times import as_utc
@@ -58,7 +57,7 @@ def test_retry_after_is_waited_for(replay, set_clock, monkeypatch, asked):
     set_clock(as_utc("2024-02-01T12:00"))
     monkeypatch.setattr(time, "sleep", waits.append)
     replay.faults, replay.retry_after = Faults(script=["too-many"]), asked
-    assert swpc.fetch_product(replay.settings(), "edited_events", "type").rows
+    assert noaa.fetch_product(replay.settings(), "edited_events", "type").rows
     assert waits == [7]
 
 
@@ -66,14 +65,14 @@ def test_a_service_that_asks_for_a_long_wait_is_left_alone(replay):
     replay.faults, replay.retry_after = Faults(script=["too-many"]), "900"
     for words in "HTTP 429, and it asks for a wait of 900 s", "no requests for another":
         with pytest.raises(SourceError, match=words):
-            ncei.fetch_report(replay.settings(), replay.sun.start, lambda text, name: text)
+            noaa.fetch_report(replay.settings(), replay.sun.start, lambda text, name: text)
     assert len(replay.requests) == 1
 
 
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda settings, sun: swpc.fetch_product(settings, "edited_events", "type"),
+        lambda settings, sun: noaa.fetch_product(settings, "edited_events", "type"),
         lambda settings, sun: hek.search_flares(settings, "SWPC", sun.start, sun.end),
         lambda settings, sun: Jsoc(settings, "hmi.sharp_cea_720s", []).check_series(),
         lambda settings, sun: Jsoc(settings, "hmi.sharp_cea_720s", []).keywords(sun.start, 1),
@@ -87,5 +86,5 @@ def test_deeply_nested_json_is_a_failure_of_the_service(replay, sun, ask):
 
 def test_a_deeply_nested_value_spoils_only_itself(replay):
     replay.answer = lambda *_: '[{"type": "XRA", "region": ' + "[" * 500 + "]" * 500 + "}]"
-    (row,) = swpc.fetch_product(replay.settings(), "edited_events", "type").rows
+    (row,) = noaa.fetch_product(replay.settings(), "edited_events", "type").rows
     assert row == {"type": "XRA", "region": "[[[[[[[...]]]]]]]"}

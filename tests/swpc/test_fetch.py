@@ -9,7 +9,7 @@ from flarepipe.cli import app
 from flarepipe.errors import SourceError
 from flarepipe.replay import synthetic_sun
 from flarepipe.replay.archive import _bulletins
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.fetch import NEEDED_FOR, fetch_bulletins
@@ -82,7 +82,7 @@ def test_one_broken_product_costs_only_its_own_values(store, fetch, replay, monk
         fetch(NOW)
     rows = read_bulletins(store, NOW - NEEDED_FOR, NOW)
     assert (rows["p_m_day1"].count(), rows["p_c_day1"].count()) == (30, 0)
-    assert read_health(store)["SWPC probabilities"].failing
+    assert OUTCOMES.read(store)["SWPC probabilities"].failing
     spoil(replay, monkeypatch, "nothing", None)
     assert fetch(NOW + HOUR) == ["solar_probabilities.json"]
     assert read_bulletins(store, NOW - NEEDED_FOR, NOW).drop_nulls().height == 30

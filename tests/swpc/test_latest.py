@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from flarepipe.errors import SourceError
-from flarepipe.swpc.latest import LatestFlare, fetch_latest_flare, read_latest_flare
+from flarepipe.swpc.latest import LATEST_FLARE, LatestFlare, fetch_latest_flare
 from flarepipe.times import as_utc
 
 MINUTE = timedelta(minutes=1)
@@ -13,12 +13,12 @@ MINUTE = timedelta(minutes=1)
 def test_a_flare_unfolds(store, replay, set_clock, sun):
     flare = sun.flares.row(0, named=True)
     replay.sun = sun.with_silent_lists(flare["peak"] + MINUTE, sun.end)
-    assert read_latest_flare(store) is None
+    assert LATEST_FLARE.read(store) is None
 
     def seen(now):
         set_clock(now)
         latest = fetch_latest_flare(store, replay.settings())
-        assert latest == read_latest_flare(store)
+        assert latest == LATEST_FLARE.read(store)
         return latest and (latest.in_progress, latest.goes_class)
 
     assert seen(flare["start"] - MINUTE) is None
@@ -46,4 +46,4 @@ def test_the_recorded_replies_and_spoiled_ones(store, replay, set_clock, archive
         fetch(name, "2026-10-30T18:00")
     with pytest.raises(SourceError, match="impossible"):
         fetch(name, now, max_time="2026-10-30T12:00:00Z", max_class="X9.0")
-    assert read_latest_flare(store) == rising
+    assert LATEST_FLARE.read(store) == rising

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from flarepipe.errors import SourceError
-from flarepipe.sources.outcomes import read_health
+from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.swpc.regions import SCHEMA, fetch_swpc_regions, read_swpc_regions
 from flarepipe.times import as_utc
 
@@ -43,7 +43,7 @@ def test_an_outage_is_raised_and_recorded(store, replay):
     replay.down = {"swpc"}
     with pytest.raises(SourceError, match="503"):
         fetch_swpc_regions(store, replay.settings())
-    assert read_health(store)["SWPC regions"].failing
+    assert OUTCOMES.read(store)["SWPC regions"].failing
 
 
 def test_the_recorded_product(store, replay, archive, monkeypatch):

@@ -5,13 +5,8 @@ import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss
 
-from flarepipe.verification.record import (
-    TOO_FEW,
-    print_records,
-    recent_outcomes,
-    records_of,
-    track_records,
-)
+from flarepipe.verification.record import print_records, recent_outcomes, records_of, track_records
+from flarepipe.verification.standing import TOO_FEW
 from flarepipe.verification.sums import add_up, keep_sums
 from tests.verified import DAY, START, verified, write_verified
 

@@ -11,8 +11,9 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.flares import classes, days, rows
-from flarepipe.flares.days import DAY, SourceDay, Span
+from flarepipe.flares.days import SourceDay
 from flarepipe.flares.lists.options import ListOptions
+from flarepipe.times import DAY, Span
 
 COVERS, COVERS_NOTHING = "It covers", "It adds flares and covers no time."
 # No flares for this long means that part of a list is missing. The Sun has gone without a
