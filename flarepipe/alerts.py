@@ -11,7 +11,7 @@ from flarepipe import times
 from flarepipe.forecast.archive import read_explanation
 from flarepipe.forecast.table import percent, position, reasons
 from flarepipe.inputs.status import Status
-from flarepipe.periods import headline_rows
+from flarepipe.periods import headline_disk, headline_rows
 from flarepipe.settings import Settings
 from flarepipe.sources.clock import SLACK
 from flarepipe.store import StateFile, Store
@@ -52,7 +52,7 @@ def alert_on_levels(
     The change is noted only once it is sent, so after a failure the next forecast sends it.
     A forecast whose period is over, or that is older than one already judged, changes nothing.
     """
-    disk = headline_rows(forecast).filter(scope="full_disk").row(0, named=True)
+    disk = headline_disk(forecast)
     time = disk["issue_time"]
     if disk["valid_end"] <= times.now():
         return

@@ -47,3 +47,12 @@ def noting_failure(messages: list[str], kind: type[Exception] = FlarepipeError) 
     except kind as error:
         if str(error) not in messages:
             messages.append(str(error))
+
+
+@contextmanager
+def writing_to(path: object) -> Iterator[None]:
+    """Report a failure to write to a place that the user has named."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror or error}") from None

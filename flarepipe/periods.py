@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
@@ -26,6 +27,11 @@ class Period:
     def end(self) -> timedelta:
         return timedelta(hours=self.end_hours)
 
+    def columns(self) -> dict[str, pl.Expr]:
+        """The columns that say so in a row with an ``issue_time``."""
+        start, end = (pl.col("issue_time") + offset for offset in (self.start, self.end))
+        return {"horizon_hours": pl.lit(self.end_hours), "valid_start": start, "valid_end": end}
+
 
 DAY_AHEAD = Period(0, 24)
 REGION_PERIODS = (Period(0, 6), Period(0, 12), DAY_AHEAD)
@@ -48,3 +54,8 @@ def periods_of(forecast: pl.DataFrame) -> list[Period]:
 def headline_rows(forecast: pl.DataFrame) -> pl.DataFrame:
     """The rows of one forecast's headline period."""
     return forecast.filter(horizon_hours=headline(periods_of(forecast)).end_hours)
+
+
+def headline_disk(forecast: pl.DataFrame) -> dict[str, Any]:
+    """The full disk's row of that period."""
+    return headline_rows(forecast).filter(scope="full_disk").row(0, named=True)

@@ -28,13 +28,18 @@ class Estimate:
     high: float | None
 
     @property
-    def has_interval(self) -> bool:
-        return self.low is not None
+    def above_zero(self) -> bool:
+        """Whether it has an interval, and all of that is above zero."""
+        return (self.low or 0) > 0
+
+    @property
+    def below_zero(self) -> bool:
+        return (self.high or 0) < 0
 
     def text(self, digits: int = 2) -> str:
         if self.value is None:
             return "-"
-        interval = f" [{self.low:.{digits}f}, {self.high:.{digits}f}]" if self.has_interval else ""
+        interval = "" if self.low is None else f" [{self.low:.{digits}f}, {self.high:.{digits}f}]"
         return f"{self.value:.{digits + 1}f}{interval}"
 
 

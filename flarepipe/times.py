@@ -46,6 +46,14 @@ def as_utc(time: datetime | str) -> datetime:
     return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
 
 
+def readable(value: object) -> datetime | None:
+    """The time in a field of a reply. None for SWPC's ``Unk``, and all else that is no time."""
+    try:
+        return as_utc(str(value))
+    except (InputError, OverflowError):
+        return None
+
+
 def from_seconds(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 

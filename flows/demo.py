@@ -9,7 +9,7 @@ from flarepipe.console import say
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.inputs.status import Status
 from flarepipe.replay import Replay
-from flarepipe.replay.demo import DemoPlan
+from flarepipe.replay.plans import DemoPlan
 from flarepipe.settings import load_settings
 from flarepipe.store import Store
 from flarepipe.times import DAY

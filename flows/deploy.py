@@ -24,8 +24,8 @@ from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 from . import TELEMETRY_OFF
+from .housekeeping import TAG, put_automation, reap_silent_runs
 from .notify import load_block
-from .reaper import TAG, put_automation, reap_silent_runs
 from .steps import check_server
 from .watching import FLARE_AUTOMATION, flare_automation
 

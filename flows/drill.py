@@ -22,9 +22,9 @@ from flarepipe import console, times
 from flarepipe.console import say
 from flarepipe.errors import FlarepipeError
 from flarepipe.forecast.table import percent
-from flarepipe.periods import headline_rows
+from flarepipe.periods import headline_disk
 from flarepipe.replay import Replay
-from flarepipe.replay.drill import DrillPlan
+from flarepipe.replay.plans import DrillPlan
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 
@@ -109,7 +109,7 @@ def _report(name: str, state: State) -> bool:
         _log(f"{name:6}  {state.message}")
         return False
     issued: Issued = _result(state)
-    disk = headline_rows(issued.forecast).filter(scope="full_disk").row(0, named=True)
+    disk = headline_disk(issued.forecast)
     _log(f"{name:6}  M+ {percent(disk['p_m']):>4}  X {percent(disk['p_x']):>4}  {disk['status']}")
     return True
 

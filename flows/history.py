@@ -7,7 +7,7 @@ from prefect.states import State
 
 from flarepipe import times
 from flarepipe.backfill import chosen_series, fetch_period
-from flarepipe.dataset.keeping import update_dataset
+from flarepipe.dataset.build import update_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import SourceError
 from flarepipe.parameters import Series
@@ -16,7 +16,7 @@ from flarepipe.store import Store
 from flarepipe.times import Span
 
 from . import artifacts
-from .steps import finished, long_waits, open_store, pipeline, step, surviving
+from .steps import checked_store, finished, long_waits, pipeline, step, surviving
 
 #: Definitive days are revised, or filled in after an outage, for up to a year.
 REFRESHED = timedelta(days=366)
@@ -26,7 +26,7 @@ REFRESHED = timedelta(days=366)
 def backfill(start: datetime, end: datetime, nrt: bool = False, lorentz: bool = False) -> State:
     """Fetch SHARP records, flares and bulletins from start to before end, a month to a task."""
     series = chosen_series(nrt=nrt, lorentz=lorentz)
-    store, settings = open_store()
+    store, settings = checked_store()
     period = times.as_utc(start), times.as_utc(end)
     return finished(_fetch_period(store, settings, period, series, lorentz))
 
@@ -34,13 +34,13 @@ def backfill(start: datetime, end: datetime, nrt: bool = False, lorentz: bool = 
 @pipeline
 def dataset(name: str = "default") -> None:
     """Build or update the labelled windows."""
-    _build(*open_store(), name)
+    _build(*checked_store(), name)
 
 
 @pipeline
 def refresh() -> State:
     """Fetch what is new or revised of the past year, and update the default dataset."""
-    store, settings = open_store()
+    store, settings = checked_store()
     lorentz = bool(DatasetSpec.from_settings(settings).lorentz_parameters)
     end = times.floor_day(times.now())
     problems: list[str] = []

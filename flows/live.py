@@ -30,10 +30,10 @@ from .notify import notify, report_faults
 from .steps import (
     PATIENCE,
     Outcomes,
+    checked_store,
     finished,
     frequent_pipeline,
     long_waits,
-    open_store,
     pipeline,
     skipped,
     step,
@@ -61,7 +61,7 @@ class Issued:
 @pipeline
 def ingest() -> State:
     """Fetch what an update would, without a forecast, and restart a daily run that was lost."""
-    store, settings = open_store()
+    store, settings = checked_store()
     faults: list[str] = []
     with surviving(faults):
         repeat_lost_daily_runs()
@@ -72,7 +72,7 @@ def ingest() -> State:
 @pipeline
 def daily(at: datetime | None = None) -> State:
     """Fetch, forecast, verify and publish. The issue time is the hour the run was due."""
-    store, settings = open_store()
+    store, settings = checked_store()
     issue_time = checked_issue_time(at or _scheduled_time().replace(minute=0, second=0))
 
     outcomes = fetch_live(store, settings, issue_time)
@@ -95,7 +95,7 @@ def update(at: datetime | None = None, after_flare: bool = False) -> State:
         return skipped("00:00 UTC is the time of the daily forecast.")
     if not after_flare and times.now() - due > MISSED_AFTER:
         return skipped(f"The update for {due:%F %H:%M} UTC was missed, and is not made up for.")
-    store, settings = open_store()
+    store, settings = checked_store()
     if after_flare:
         with store.lock("flare-forecast"):
             return _update_after_flares(store, settings)

@@ -16,7 +16,7 @@ from flarepipe import times
 from flarepipe.alerts import describe_levels
 from flarepipe.errors import InputError, SourceError, redact
 from flarepipe.settings import Settings
-from flarepipe.store.ledger import digest
+from flarepipe.store.state import digest
 
 
 class _Fault(BaseModel):

@@ -1,6 +1,7 @@
 """The flow that trains a model, on the GPU pool where there is one."""
 
 from datetime import datetime
+from functools import partial
 
 from prefect.states import State
 
@@ -9,7 +10,7 @@ from flarepipe.errors import NotEnoughDataError
 from flarepipe.training.train import train
 
 from . import artifacts
-from .steps import finished, open_store, pipeline, skipped, step
+from .steps import checked_store, finished, pipeline, skipped, step
 
 
 @pipeline
@@ -21,21 +22,11 @@ def retrain(
     family: str = "service",
 ) -> State:
     """Train on what was known before until. The gate decides on service, unless promote is set."""
-    store, settings = open_store()
+    store, settings = checked_store()
     until = until and times.as_utc(until)
+    work = partial(train, store, settings, until=until, dataset=dataset, family=family)
     try:
-        result = step(
-            "Train",
-            lambda: train(
-                store,
-                settings,
-                until=until,
-                promote=promote,
-                require_gpu=require_gpu,
-                dataset=dataset,
-                family=family,
-            ),
-        )
+        result = step("Train", partial(work, promote=promote, require_gpu=require_gpu))
     except NotEnoughDataError as error:
         # Usual on a young store, where the bundled model goes on serving.
         return skipped(str(error))

@@ -49,11 +49,9 @@ def _flow(
 ) -> Flow[P, Any]:
     def report(flow: Flow, flow_run: FlowRun, state: State) -> None:
         if state.name != SKIPPED:
-            outcome = {
-                f"the {flow.name} flow": None if state.is_completed() else str(state.message)
-            }
+            failure = None if state.is_completed() else str(state.message)
             subject = f"{flow.name} {str(state.name).lower()}"
-            report_faults(load_settings(), subject, outcome, patience)
+            report_faults(load_settings(), subject, {f"the {flow.name} flow": failure}, patience)
 
     return Flow(
         _failing_cleanly(function),
@@ -140,7 +138,7 @@ def skipped(why: str) -> State:
     return Completed(name=SKIPPED, message=why)
 
 
-def open_store() -> tuple[Store, Settings]:
+def checked_store() -> tuple[Store, Settings]:
     """The store and the settings for a flow. It fails if the clock is far off."""
     settings = load_settings()
     store = store_of(settings)

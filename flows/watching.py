@@ -15,7 +15,7 @@ from prefect.states import State
 from flarepipe import times
 from flarepipe.settings import load_settings
 from flarepipe.store import Store
-from flarepipe.store.ledger import digest
+from flarepipe.store.state import digest
 from flarepipe.watch import BigFlare, check_latest_flare, show_latest_flare, waiting_flares
 
 from .housekeeping import delete_old_runs, repeat_lost_daily_runs

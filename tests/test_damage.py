@@ -10,9 +10,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import safetensors.numpy
 
 from flarepipe import times
-from flarepipe.dataset.keeping import update_dataset
+from flarepipe.dataset.build import update_dataset
 from flarepipe.dataset.load import load_dataset
 from flarepipe.errors import FlarepipeError
 from flarepipe.flares.fetch import fetch_flares
@@ -110,7 +111,9 @@ def filled(tmp_path_factory, sun):
         replay.now = NOW - 3 * DAY
         patched.setattr(times, "now", lambda: replay.now)
         settings = replay.settings(flux_scale="modern")
-        weights = {registry.WEIGHTS: Predictor.load(store, bundled).to_bytes()}
+        weights = {
+            registry.WEIGHTS: safetensors.numpy.save(Predictor.load(store, bundled).arrays())
+        }
         registry.keep_in_store(store, bundled)
         registry.register(store, bundled.model_copy(update={"id": "own"}), weights)
         registry.promote(store, "own", "modern")

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from statistics import median
 from typing import Any
 
 from flarepipe import times
-from flarepipe.errors import InputError
-
-Rows = Sequence[Mapping[str, Any]]
+from flarepipe.sources.retry import JsonRows
 
 NUMBER = r"[-+]?\d+\.?\d*([eE][-+]?\d+)?"
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z?"
@@ -31,18 +28,14 @@ class Field:
     per: str | None = None
 
 
-def mismatches(rows: Rows, fields: Mapping[str, Field]) -> list[str]:
+def mismatches(rows: JsonRows, fields: Mapping[str, Field]) -> list[str]:
     """Each way in which the rows differ from the fields. Further fields are no mismatch."""
     return [text for name in fields if rows for text in _mismatches(rows, name, fields[name])]
 
 
-def newest(rows: Rows, name: str) -> datetime | None:
+def newest(rows: JsonRows, name: str) -> datetime | None:
     """The latest of a field's readable times."""
-    found = []
-    for row in rows:
-        with suppress(InputError, OverflowError):
-            found.append(times.as_utc(str(row.get(name))))
-    return max(found, default=None)
+    return max(filter(None, (times.readable(row.get(name)) for row in rows)), default=None)
 
 
 def number(value: Any) -> float | None:
@@ -53,7 +46,7 @@ def is_common(odd: Sequence[Any], every: Sequence[Any]) -> bool:
     return len(odd) > _MOST_ODD_SHARE * len(every)
 
 
-def _mismatches(rows: Rows, name: str, field: Field) -> Iterator[str]:
+def _mismatches(rows: JsonRows, name: str, field: Field) -> Iterator[str]:
     if is_common([row for row in rows if name not in row], rows):
         yield f"the field {name} is missing"
         return

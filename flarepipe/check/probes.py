@@ -14,16 +14,17 @@ from functools import partial
 import polars as pl
 
 from flarepipe import times
-from flarepipe.check.fields import NUMBER, TIME, Field, Rows, is_common, mismatches, newest, number
+from flarepipe.check.fields import NUMBER, TIME, Field, is_common, mismatches, newest, number
 from flarepipe.errors import InputError
 from flarepipe.flares import automatic
-from flarepipe.flares.events import check_events
+from flarepipe.flares.events import Report, check_events
 from flarepipe.flares.fetch import fetch_report
 from flarepipe.flares.rows import NO_CLASS
 from flarepipe.settings import Settings
 from flarepipe.sharp.keywords import POSITIONS, UNITS, to_records
 from flarepipe.sources import noaa
 from flarepipe.sources.jsoc import Jsoc
+from flarepipe.sources.retry import JsonRows
 from flarepipe.swpc import screen
 from flarepipe.swpc.fetch import fetch_current_rsga, fetch_past_rsga
 from flarepipe.tables import FAULT
@@ -39,6 +40,7 @@ class Finding:
 Probe = Callable[[Settings, Sequence[datetime]], Finding]
 
 _CLASS = r"[ABCMX]\d+(\.\d*)?"
+_PERCENT = r"\d\d?|100"
 _REPORTED_WITHIN = timedelta(days=5)
 
 
@@ -96,7 +98,7 @@ _REGIONS = {
     "region": Field(r"\d{1,4}"),
     "latitude": Field(r"-?\d\d?"),
     "longitude": Field(r"-?\d{1,3}"),
-    **{f"{c}_flare_probability": Field(r"\d\d?|100", optional=True) for c in "cmx"},
+    **{f"{c}_flare_probability": Field(_PERCENT, optional=True) for c in "cmx"},
     "spot_class": Field("(?i)[A-H][xrsahk][xoic]", optional=True),
     "mag_class": Field("[ABGD]{1,3}", optional=True),
     **{f"{c}_xray_events": Field(r"\d+", optional=True) for c in "cmx"},
@@ -104,11 +106,7 @@ _REGIONS = {
 _PROBABILITIES = {
     "date": Field(TIME),
     # The archive of bulletins has no class C.
-    **{
-        f"{c}_class_{day}_day": Field(r"\d\d?|100", optional=c == "c")
-        for c in "cmx"
-        for day in (1, 2, 3)
-    },
+    **{f"{c}_class_{d}_day": Field(_PERCENT, optional=c == "c") for c in "cmx" for d in "123"},
 }
 _RADIO_FLUX = {"time_tag": Field(TIME), "flux": Field(NUMBER, usual=(55, 450))}
 _AUTOMATIC = {
@@ -147,36 +145,29 @@ def _hek(method: str, settings: Settings, _: Sequence[datetime]) -> Finding:
     return Finding(newest(rows, "event_starttime"), mismatches(rows, _HEK))
 
 
-def _archived_days(seen: Sequence[datetime]) -> list[datetime]:
-    """Recent days and, since days can be absent from NCEI, one from the time of other data."""
-    days = sorted(
-        {times.floor_day(t - _REPORTED_WITHIN) for t in (times.now(), *seen)}, reverse=True
-    )
-    return list(dict.fromkeys([*days[:2], days[-1]]))
-
-
-def _ncei_bulletin(settings: Settings, seen: Sequence[datetime]) -> Finding:
-    days = _archived_days(seen)
-    for day in days:
-        if (rows := fetch_past_rsga(settings, day)) is not None:
-            return _bulletin(rows)
-    return Finding(None, [f"no bulletin of {' or '.join(f'{day:%F}' for day in days)}"])
-
-
 def _bulletin(rows: pl.DataFrame) -> Finding:
     found = [f"{name} is {value:g}" for _, name, value in screen.rejected(rows).rows()]
     found += ["it gives no radio flux"] * (not rows["radio_flux"].count())
     return Finding(rows["issued"][-1], found)
 
 
-def _ncei(settings: Settings, seen: Sequence[datetime]) -> Finding:
-    days = _archived_days(seen)
-    for day in days:
-        if report := fetch_report(settings, day):
-            faults = [f for f in check_events(report.flares)[FAULT] if f not in (None, NO_CLASS)]
-            common = is_common(faults, report.flares)
-            return Finding(day, [f"flares cannot be read: {faults[0][:120]!a}"] if common else [])
-    return Finding(None, [f"no event report of {' or '.join(f'{day:%F}' for day in days)}"])
+def _report(report: Report) -> Finding:
+    faults = [
+        fault for fault in check_events(report.flares)[FAULT] if fault not in (None, NO_CLASS)
+    ]
+    common = is_common(faults, report.flares)
+    return Finding(report.day, [f"flares cannot be read: {faults[0][:120]!a}"] if common else [])
+
+
+def _ncei(
+    what: str, fetch: Callable, judge: Callable, settings: Settings, seen: Sequence[datetime]
+) -> Finding:
+    """A recent day's file or, since NCEI can lack days, one from the time of other data."""
+    days = sorted({times.floor_day(time - _REPORTED_WITHIN) for time in (times.now(), *seen)})
+    for day in (days := list(dict.fromkeys([*days[:-3:-1], days[0]]))):
+        if (found := fetch(settings, day)) is not None:
+            return judge(found)
+    return Finding(None, [f"no {what} of {' or '.join(f'{day:%F}' for day in days)}"])
 
 
 def _product(
@@ -186,7 +177,7 @@ def _product(
     _: Sequence[datetime],
     *,
     only: tuple[str, str] | None = None,
-    also: Callable[[Rows], list[str]] = lambda rows: [],
+    also: Callable[[JsonRows], list[str]] = lambda rows: [],
 ) -> Finding:
     """One of SWPC's products. The first field is its time; ``only`` picks rows by a value."""
     time = next(iter(fields))
@@ -199,7 +190,7 @@ def _product(
     return Finding(newest(every, time), found)
 
 
-def _east_is_positive(rows: Rows) -> list[str]:
+def _east_is_positive(rows: JsonRows) -> list[str]:
     sides = [
         (match[1] == "E") == (longitude > 0)
         for row in rows
@@ -227,6 +218,6 @@ PROBES: dict[str, Probe] = {
         _product, "f107_cm_flux", _RADIO_FLUX, only=("reporting_schedule", "Noon")
     ),
     "SWPC bulletin": lambda settings, _: _bulletin(fetch_current_rsga(settings)),
-    "NCEI reports": _ncei,
-    "NCEI bulletins": _ncei_bulletin,
+    "NCEI reports": partial(_ncei, "event report", fetch_report, _report),
+    "NCEI bulletins": partial(_ncei, "bulletin", fetch_past_rsga, _bulletin),
 }

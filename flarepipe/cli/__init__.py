@@ -8,16 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flarepipe.cli import (
-    fetching,
-    forecasting,
-    importing,
-    importing_swpc,  # noqa: F401 (adds its command to `import`)
-    modelling,
-    operating,
-    publishing,
-    research,
-)
+from flarepipe.cli import fetching, forecasting, importing, modelling, operating
 from flarepipe.errors import FlarepipeError
 from flarepipe.version import VERSION
 
@@ -28,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in operating, fetching, importing, modelling, forecasting, publishing, research:
+for group in operating, fetching, importing, modelling, forecasting:
     app.add_typer(group.app)
 
 

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from flarepipe.cli.common import open_store, time_option
+from flarepipe.cli.common import open_store, read_settings, time_option
+from flarepipe.console import notice, say
 from flarepipe.errors import InputError, SourceError
 
 app = typer.Typer()
@@ -28,7 +29,6 @@ def fetch(
     """
     from flarepipe.backfill import check_period, chosen_series, fetch_period
     from flarepipe.clock import guard_clock
-    from flarepipe.console import notice, say
     from flarepipe.sharp.fetch import Fetched
     from flarepipe.sources.clock import confirm_clock
 
@@ -65,13 +65,10 @@ def check(
     ] = None,
 ) -> None:
     """Ask each service for a little, and report what is not as expected. Exits with 1 if any is."""
-    from flarepipe.check import check_services, clock_verdict
-    from flarepipe.check.recording import save_replies
-    from flarepipe.console import say
-    from flarepipe.settings import load_settings
+    from flarepipe.check import check_services, clock_verdict, save_replies
 
     logging.basicConfig()  # as in `fetch`
-    settings, results = load_settings(), []
+    settings, results = read_settings(), []
     for result in check_services(settings):
         say(str(result))
         results.append(result)

@@ -1,16 +1,15 @@
-"""Commands that issue forecasts and test them on the past."""
+"""Commands that issue, score and publish forecasts, and test them on the past."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from flarepipe.cli.common import PARAMETERS_HELP, open_store, time_option
-from flarepipe.errors import InputError
+from flarepipe.cli.common import PARAMETERS_HELP, names_in, open_store, time_option
+from flarepipe.console import say
+from flarepipe.errors import InputError, NotEnoughDataError, writing_to
 
 app = typer.Typer()
 
@@ -61,12 +60,11 @@ def backtest(
     files = [_named_file(text) for text in with_files or ()]
     scores_file = _scores_file(out, [path for _, path in files] + ([swpc] if swpc else []))
 
-    from flarepipe import console
     from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
+    from flarepipe.inputs.past import parse_step
     from flarepipe.model import registry
     from flarepipe.verification import printing
-    from flarepipe.verification.comparison import compare
-    from flarepipe.verification.schedule import parse_step
+    from flarepipe.verification.hindcast import compare
 
     store, settings = open_store()
     cards = [registry.read_card(store, model_id) for model_id in model or ()]
@@ -74,18 +72,18 @@ def backtest(
     for card in cards:
         registry.check_scale(card, settings.flux_scale)
     result = compare(store, cards, start, end, every=parse_step(every), files=files, swpc_file=swpc)
-    with _writing(out):
+    with writing_to(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         result.forecasts.write_parquet(out)
         scores_file.write_text(json.dumps(result.scores, indent=1))
     if result.forecasts["synthetic"].any():
-        console.say(SYNTHETIC_NOTICE)
+        say(SYNTHETIC_NOTICE)
     if full:
         printing.print_tables(result.scores)
     printing.print_summary(result.scores, result.rivals)
     for note in result.notes:
-        console.say(note)
-    console.say(f"Ours is {cards[0].id}. Forecasts: {out}. All scores: {scores_file}, or --full.")
+        say(note)
+    say(f"Ours is {cards[0].id}. Forecasts: {out}. All scores: {scores_file}, or --full.")
 
 
 @app.command()
@@ -100,19 +98,17 @@ def inputs(
     parameters: Annotated[str | None, typer.Option(help=PARAMETERS_HELP)] = None,
 ) -> None:
     """Write what a forecast at each time may know, with its keys and what then happened."""
-    from flarepipe import console
     from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
     from flarepipe.verification.input_tables import input_batches, write_batches
 
     store, _ = open_store()
-    names = parameters.replace(",", " ").split() if parameters else None
-    batches = input_batches(store, start, end, every, horizon_hours, names)
-    with _writing(out):
+    batches = input_batches(store, start, end, every, horizon_hours, names_in(parameters))
+    with writing_to(out):
         written = write_batches(batches, out)
     if store.synthetic:
-        console.say(SYNTHETIC_NOTICE)
+        say(SYNTHETIC_NOTICE)
     for path, rows in written.items():
-        console.say(f"{rows:,} rows in {path}")
+        say(f"{rows:,} rows in {path}")
 
 
 def _named_file(text: str) -> tuple[str, Path]:
@@ -133,9 +129,33 @@ def _scores_file(out: Path, read: list[Path]) -> Path:
     return scores_file
 
 
-@contextmanager
-def _writing(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror or error}") from None
+@app.command()
+def verify() -> None:
+    """Score past forecasts against the flares that followed."""
+    from flarepipe import verification
+    from flarepipe.forecast.archive import last_issue_time
+    from flarepipe.verification.record import print_records, track_records
+
+    store, settings = open_store()
+    if last_issue_time(store) is None:
+        raise NotEnoughDataError(
+            f"{store.home} has no forecast to verify. `flarepipe run` issues today's."
+        )
+    changed = verification.verify(store, settings)
+    say(f"{changed:,} outcomes are new or revised in {store.verification.location()}")
+    print_records(track_records(store))
+
+
+@app.command()
+def publish(
+    at: Annotated[
+        datetime | None, time_option("Show the forecast that stood then. Default: the newest.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also write every daily page that the archive lacks.")
+    ] = False,
+) -> None:
+    """Write the page, the archive of daily pages, and the files for programs."""
+    from flarepipe import site
+
+    say(f"Page: {site.publish(*open_store(), at, everything=everything)}")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from flarepipe.cli.common import open_store, time_option
+from flarepipe.cli.common import SERIES_OF_FLAG, names_in, open_store, time_option
+from flarepipe.console import print_table, say
 from flarepipe.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 commands = typer.Typer(help="Load files that you already have.", no_args_is_help=True)
+
+_MOST_DAYS_NAMED = 10
 app.add_typer(commands, name="import")
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)]
@@ -66,7 +69,6 @@ def flares(
     A list may be CSV or other text, Parquet, Excel, JSON or ECSV.
     A file may have up to 200 MB, and a list up to 300,000 rows.
     """
-    from flarepipe.console import say
     from flarepipe.flares.catalogue import untrusted_months
     from flarepipe.flares.importing import import_flares
     from flarepipe.flares.lists import ListOptions
@@ -120,7 +122,6 @@ def sharp(
 
     A file may have up to 50 million rows and 20 GB; Excel, JSON and ECSV up to 200 MB unpacked.
     """
-    from flarepipe.console import say
     from flarepipe.flares.refresh import refresh_catalogue
     from flarepipe.sharp.importing import import_sharp
 
@@ -128,7 +129,7 @@ def sharp(
     result = import_sharp(
         store,
         files,
-        None if nrt is None else "nrt" if nrt else "definitive",
+        SERIES_OF_FLAG[nrt],
         columns=_mapping(column),
         date_order=date_order,
         harp_from_name=harp_from_name,
@@ -155,7 +156,6 @@ def _mapping(pairs: list[str] | None) -> dict[str, str]:
 
 
 def _report(tallies: list["Tally"], outcome: str) -> None:
-    from flarepipe.console import say
 
     for tally in tallies:
         say(f"{tally.name}: {tally.read:,} rows read")
@@ -164,3 +164,63 @@ def _report(tallies: list["Tally"], outcome: str) -> None:
     read = sum(tally.read for tally in tallies)
     rejected = sum(tally.rejected.total() for tally in tallies)
     say(f"Read {read:,} rows: {outcome}, {rejected:,} rejected.")
+
+
+@commands.command()
+def swpc(files: Files) -> None:
+    """Load SWPC's forecasts and the 10.7 cm radio flux.
+
+    Takes RSGA bulletins (loose, joined or in a tar file), solar_probabilities.json,
+    f107_cm_flux.json, and tables of the day forecast (date) with p_m and perhaps p_c and p_x.
+    A file may have up to 100 MB.
+    """
+    from flarepipe.swpc.importing import import_swpc
+
+    result = import_swpc(open_store()[0], files)
+    for tally in result.files:
+        for note in tally.notes:
+            say(f"{tally.name}: {note}")
+    read = sum(tally.read for tally in result.files)
+    say(f"Read {read:,} bulletins: {result.stored:,} days are new or changed.")
+    if result.doubtful:
+        days = ", ".join(f"{issued:%F}" for issued in result.doubtful[:_MOST_DAYS_NAMED])
+        more = " and others" * (len(result.doubtful) > _MOST_DAYS_NAMED)
+        say(f"A value that cannot be true is read as missing on {days}{more}.")
+
+
+@commands.command("swan-sf")
+def swan_sf(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", show_default=False)],
+    name: Annotated[str, typer.Option(help="The dataset's folder under datasets/.")] = "swan-sf",
+    classes: Annotated[
+        str | None, typer.Option(help="For .npz labels 0, 1, ...: their classes, as X,M,BC,Q.")
+    ] = None,
+    horizon_hours: Annotated[
+        int | None,
+        typer.Option(min=1, max=240, help="What the labels cover. Default: 24, or 12 for .npz."),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace an earlier import of this name.")
+    ] = False,
+) -> None:
+    """Load SWAN-SF instances (folders, tar files) or .npz arrays as a dataset.
+
+    A dataset may have up to 2 million instances, an instance file 1 MB, and an array 20 GB.
+    """
+    from flarepipe.dataset.sheet import LABELS
+    from flarepipe.swan.importing import import_instances
+
+    store, _ = open_store()
+    sheet, notes = import_instances(
+        store,
+        paths,
+        name,
+        classes=names_in(classes),
+        horizon_hours=horizon_hours,
+        replace=replace,
+    )
+    title = f"{sheet.windows:,} instances in {store.dataset(name).location()}"
+    rows = ([hours, year or None, *counts] for hours, year, *counts in sheet.label_rows())
+    print_table(title, ["Horizon", "Year", *LABELS], rows)
+    for line in notes:
+        say(line)

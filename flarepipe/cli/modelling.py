@@ -1,12 +1,14 @@
-"""Commands that build datasets, and train models."""
+"""Commands that build datasets, train models and run the paper's experiments."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from flarepipe.cli.common import PARAMETERS_HELP, open_store, time_option
-from flarepipe.cli.models import models, say_decision
+from flarepipe.cli.common import PARAMETERS_HELP, SERIES_OF_FLAG, names_in, open_store, time_option
+from flarepipe.cli.models import models, say_card
+from flarepipe.console import print_table, say
 from flarepipe.errors import NotEnoughDataError
 
 app = typer.Typer()
@@ -23,17 +25,12 @@ def dataset(
     parameters: Annotated[str | None, typer.Option(help=PARAMETERS_HELP)] = None,
 ) -> None:
     """Build or update the labeled windows. A dataset keeps the settings that are not given."""
-    from flarepipe import console
-    from flarepipe.dataset.keeping import update_dataset
+    from flarepipe.dataset.build import update_dataset
     from flarepipe.dataset.sheet import LABELS, SYNTHETIC_NOTICE
 
     store, settings = open_store()
     sheet = update_dataset(
-        store,
-        settings,
-        name,
-        series={True: "nrt", False: "definitive", None: None}[nrt],
-        parameters=parameters and parameters.replace(",", " ").split(),
+        store, settings, name, series=SERIES_OF_FLAG[nrt], parameters=names_in(parameters)
     )
     spec = sheet.spec
     if not sheet.windows:
@@ -41,15 +38,15 @@ def dataset(
             f"{sheet.why_empty()} FLAREPIPE_PARAMETERS chooses the parameters."
         )
     if sheet.synthetic:
-        console.say(SYNTHETIC_NOTICE)
+        say(SYNTHETIC_NOTICE)
     title = (
         f"{sheet.windows:,} windows in {store.dataset(name).location()} ({spec.flux_scale} scale)"
     )
-    console.print_table(title, ["Horizon", "Year", *LABELS], sheet.label_rows())
+    print_table(title, ["Horizon", "Year", *LABELS], sheet.label_rows())
     for line in sheet.losses():
-        console.say(line)
+        say(line)
     if sheet.unlabelled_months:
-        console.say(f"Months with unknown labels: {len(sheet.unlabelled_months)}; see datasheet.md")
+        say(f"Months with unknown labels: {len(sheet.unlabelled_months)}; see datasheet.md")
 
 
 @app.command()
@@ -73,7 +70,6 @@ def train(
     ] = False,
 ) -> None:
     """Train and register a model, and let the gate decide on it."""
-    from flarepipe import console
     from flarepipe.model.registry import serving_id, why_not_live
     from flarepipe.training.train import train as run
 
@@ -88,10 +84,38 @@ def train(
         seed=seed,
         require_gpu=require_gpu,
     )
-    for heading, value in result.card.facts():
-        console.say(f"{heading}: {value}")
-    say_decision(result.decision)
+    say_card(result.card, [result.decision])
     can_serve = not why_not_live(store, result.card)
     if can_serve and serving_id(store, settings.flux_scale) != result.card.id:
         since = "It has been withdrawn since. " * result.decision.promoted
-        console.say(f"{since}`flarepipe models promote {result.card.id}` puts it in service.")
+        say(f"{since}`flarepipe models promote {result.card.id}` puts it in service.")
+
+
+@app.command()
+def experiment(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where results go. A stopped run resumes from it.")
+    ],
+    quick: Annotated[
+        bool, typer.Option("--quick", help="One seed, a small sample and short training.")
+    ] = False,
+    dataset: Annotated[str, typer.Option(metavar="NAME", help="The dataset to use.")] = "default",
+    jobs: Annotated[int, typer.Option(min=1, max=15, help="Processes, of one core each.")] = 1,
+) -> None:
+    """Run the GCN-LSTM paper's experiments under a random, a region and a chronological split."""
+    from flarepipe.experiment.plan import FULL, QUICK, TASK_TITLES
+    from flarepipe.experiment.run import run_experiment
+
+    plan = QUICK if quick else FULL
+    results = run_experiment(open_store()[0], out, plan, dataset=dataset, jobs=jobs)
+
+    from flarepipe.experiment.report import accuracy_table  # needs the extra, now known present
+
+    for warning in results.warnings:
+        say(warning)
+    for task in results.tasks:
+        classes = ", ".join(results.population.class_names(task))
+        tested = results.main.filter(task=task)["n_test"].min()
+        title = f"{TASK_TITLES[task]} task: {classes}; at least {tested!s} test windows"
+        print_table(title, *accuracy_table(results, task))
+    say(f"Tables and figures: {out / 'summary.md'}")

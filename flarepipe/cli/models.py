@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from flarepipe.cli.common import open_store
+from flarepipe.console import print_table, say
 from flarepipe.errors import NotEnoughDataError, StoreError
 
 if TYPE_CHECKING:
+    from flarepipe.model.card import Card
     from flarepipe.model.service import Decision
 
+ModelId = Annotated[str, typer.Argument(metavar="ID")]
 models = typer.Typer()
 shadow = typer.Typer(help="Run models live beside the one in service.", no_args_is_help=True)
 models.add_typer(shadow, name="shadow")
@@ -25,7 +28,6 @@ def manage_models(context: typer.Context) -> None:
 @models.command("list")
 def list_models() -> None:
     """List the models, the last decision on each, and how the shadows do."""
-    from flarepipe import console
     from flarepipe.model import registry
     from flarepipe.shadows.league import print_league
 
@@ -36,7 +38,7 @@ def list_models() -> None:
     cards = {card.id: card for card in (bundled, *registry.list_cards(store))}
     reasons = {bundled.id: "Bundled with flarepipe."}
     reasons |= {d.model_id: d.reason for d in service.decisions}
-    console.print_table(
+    print_table(
         "Models (* is in service)",
         ["", "Id", "Trained on", "Windows", "Flux scale", "Decision"],
         (
@@ -64,24 +66,15 @@ def list_models() -> None:
 @models.command()
 def show(model_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None) -> None:
     """Print a model's card and the decisions on it. Default: the model in service."""
-    from flarepipe import console
     from flarepipe.model import registry
 
     store, settings = open_store()
-    card = (
-        registry.read_card(store, model_id)
-        if model_id
-        else registry.serving_card(store, settings.flux_scale)
-    )
-    for heading, value in card.facts():
-        console.say(f"{heading}: {value}")
-    for decision in registry.read_service(store).decisions:
-        if decision.model_id == card.id:
-            say_decision(decision)
+    card = registry.read_card(store, model_id or registry.serving_id(store, settings.flux_scale))
+    say_card(card, [d for d in registry.read_service(store).decisions if d.model_id == card.id])
 
 
 @models.command()
-def promote(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def promote(model_id: ModelId) -> None:
     """Put a model in service."""
     from flarepipe.model import registry
 
@@ -116,9 +109,8 @@ def league(
 
 
 @shadow.command()
-def add(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def add(model_id: ModelId) -> None:
     """Issue and verify this model in each daily run, without publishing it."""
-    from flarepipe.console import say
     from flarepipe.shadows.roster import add_shadow
 
     store, settings = open_store()
@@ -128,9 +120,8 @@ def add(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
 
 
 @shadow.command()
-def remove(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def remove(model_id: ModelId) -> None:
     """Stop running a shadow. Its forecasts are kept."""
-    from flarepipe.console import say
     from flarepipe.shadows.roster import remove_shadow
 
     store, _ = open_store()
@@ -138,8 +129,14 @@ def remove(model_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     say(f"{model_id} is no longer a shadow.")
 
 
+def say_card(card: "Card", decisions: list["Decision"]) -> None:
+    for heading, value in card.facts():
+        say(f"{heading}: {value}")
+    for decision in decisions:
+        say_decision(decision)
+
+
 def say_decision(decision: "Decision") -> None:
-    from flarepipe.console import say
 
     verdict = "put in service" if decision.promoted else "not put in service"
     say(f"{decision.time:%Y-%m-%d %H:%M} {decision.model_id} {verdict}. {decision.reason}")

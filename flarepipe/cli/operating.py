@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flarepipe.cli.common import open_store, time_option
+from flarepipe.cli.common import open_store, read_settings, time_option
+from flarepipe.console import notice, say
 from flarepipe.errors import FlarepipeError
 
 if TYPE_CHECKING:
     from flarepipe.flows.live import Issued
 
 app = typer.Typer()
+Archive = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Replay real files, not a synthetic Sun.")
+]
 
 
 @app.command()
@@ -34,17 +38,14 @@ def run(
 
 @app.command()
 def demo(
-    archive: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Replay real files, not a synthetic Sun.")
-    ] = None,
+    archive: Archive = None,
     start: Annotated[datetime | None, time_option("The first day.")] = None,
     end: Annotated[datetime | None, time_option("The day of the last forecast.")] = None,
 ) -> None:
     """The whole pipeline offline, with a store of its own in ./flarepipe-demo."""
-    from flarepipe.replay.demo import plan_demo
-    from flarepipe.settings import load_settings
+    from flarepipe.replay.plans import plan_demo
 
-    load_settings()  # before Prefect, which also reads .env, fails on it with a traceback
+    read_settings()  # before Prefect, which also reads .env, fails on it with a traceback
     plan = plan_demo(archive, start, end)
     with _prefect_for_forecasts():
         from flarepipe.flows.demo import run_demo
@@ -54,9 +55,7 @@ def demo(
 
 @app.command()
 def drill(
-    archive: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Replay real files, not a synthetic Sun.")
-    ] = None,
+    archive: Archive = None,
     start: Annotated[datetime | None, time_option("Default: the strongest flare's day.")] = None,
     end: Annotated[datetime | None, time_option("Excluded. Default: two days later.")] = None,
     every: Annotated[
@@ -70,10 +69,9 @@ def drill(
     ] = False,
 ) -> None:
     """Watch updates, alerts and an outage at speed, in a store of its own in ./flarepipe-drill."""
-    from flarepipe.replay.drill import plan_drill
-    from flarepipe.settings import load_settings
+    from flarepipe.replay.plans import plan_drill
 
-    settings = load_settings()
+    settings = read_settings()
     plan = plan_drill(archive, start, end, every_hours=every, outage_hours=outage)
     _start_prefect(check=notify)
     from flarepipe.flows.drill import run_drill
@@ -84,10 +82,8 @@ def drill(
 @app.command()
 def test_alert() -> None:
     """Send a test message through FLAREPIPE_NOTIFY_BLOCK."""
-    from flarepipe.console import say
-    from flarepipe.settings import load_settings
 
-    settings = load_settings()
+    settings = read_settings()
     _start_prefect(check=settings.notify_block != "off")
     from flarepipe.flows.notify import send_test_message
 
@@ -110,7 +106,6 @@ def serve(
 def deploy() -> None:
     """Create the work pools and register the deployments at PREFECT_API_URL."""
     store, settings = open_store()
-    from flarepipe.console import say
     from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 
     say(f"Registered for {store.home}: {', '.join(deploy(store, settings))}")
@@ -126,7 +121,6 @@ def status(
     ] = False,
 ) -> None:
     """Report the health of data, labels, model and forecasts. Exits with 1 when unhealthy."""
-    from flarepipe.console import say
     from flarepipe.health import check_health
 
     health = check_health(*open_store(), thorough=thorough)
@@ -160,7 +154,6 @@ def _start_prefect(*, check: bool = True) -> None:
 
 
 def _report(issued: "Issued") -> None:
-    from flarepipe.console import notice, say
     from flarepipe.forecast.table import print_forecast
 
     print_forecast(issued.forecast)

@@ -1,18 +1,20 @@
-"""What shows that a store was written to while the clock was ahead."""
+"""When the clock was last confirmed, and what shows that it has been ahead."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from flarepipe import times
-from flarepipe.errors import DamagedFileError, InputError
+from flarepipe.errors import DamagedFileError
 from flarepipe.flares import days
 from flarepipe.flares.events import REPORT_SOURCE
 from flarepipe.flares.replies import HEK_LISTS, LIVE_SOURCE
 from flarepipe.flares.schema import AUTOMATIC_SOURCE
 from flarepipe.forecast.archive import issued_files
-from flarepipe.forecast.names import LIVE_ENDING
+from flarepipe.forecast.schema import LIVE_ENDING
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.patches import LISTED_FOR
 from flarepipe.settings import Settings
@@ -21,7 +23,7 @@ from flarepipe.sharp.records import GOOD_QUALITY, newest_time, read_records
 from flarepipe.sources import noaa
 from flarepipe.sources.clock import SLACK
 from flarepipe.sources.outcomes import OUTCOMES
-from flarepipe.store import Store
+from flarepipe.store import StateFile, Store
 
 #: How far back forecasts are examined in a store whose clock was never confirmed.
 EXAMINED = timedelta(days=120)
@@ -32,6 +34,16 @@ SERVED = {
     AUTOMATIC_SOURCE,
     *(hek_list.source for hek_list in HEK_LISTS),
 }
+
+
+@dataclass(frozen=True)
+class ClockLog:
+    confirmed_at: datetime | None = None
+    #: Set during a repair: what the store dates later than this is not trusted.
+    repair_from: datetime | None = None
+
+
+CLOCK_LOG = StateFile("clock/log.json", TypeAdapter(ClockLog))
 
 
 def future_stamps(store: Store) -> dict[str, datetime]:
@@ -127,8 +139,7 @@ def _start_of_false_silence(store: Store, settings: Settings, issued: datetime) 
     if last is None or issued - last <= STALE_AFTER:
         return None
     for row in noaa.fetch_product(settings, "edited_events", "begin_datetime").rows:
-        with suppress(InputError):
-            start = times.as_utc(str(row["begin_datetime"]))
-            if row.get("type") == "XRA" and last + GAP < start < issued - GAP:
-                return last
+        start = times.readable(row["begin_datetime"])
+        if start and row.get("type") == "XRA" and last + GAP < start < issued - GAP:
+            return last
     return None

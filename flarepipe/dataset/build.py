@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe import times
-from flarepipe.console import progress
+from flarepipe.console import notice, progress
 from flarepipe.dataset.events import flare_owner
 from flarepipe.dataset.labels import NUMBERING_DELAY, eventual_numbers, label_columns
 from flarepipe.dataset.sheet import SHEET_FILE, DataSheet, assemble_sheet, write_sheet
@@ -29,16 +29,47 @@ from flarepipe.dataset.windows import (
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue, load_catalogue
 from flarepipe.frames import epoch_seconds
+from flarepipe.settings import Settings
 from flarepipe.sharp.own import require_parameters
 from flarepipe.sharp.records import read_records, stored_months
 from flarepipe.sharp.screen import LOOK_BACK
 from flarepipe.store import Folder, Store
-from flarepipe.store.ledger import Ledger, digest
+from flarepipe.store.state import Ledger, digest
 from flarepipe.times import Span
+
+_SETTINGS = "settings.json"
 
 # Raise this when the rules of windowing or labelling change, and every month is built again.
 _RULES_VERSION = 2
 _MONTHS_AT_ONCE = min(os.cpu_count() or 1, 3)
+
+
+def update_dataset(store: Store, settings: Settings, name: str, **options: Any) -> DataSheet:
+    """Build the named dataset with the settings that it has, but for those that are given.
+
+    ``options`` are fields of ``DatasetSpec``; they come before ``FLAREPIPE_*`` variables.
+    """
+    kept = kept_spec(store, name)
+    spec = DatasetSpec.from_settings(settings, kept, **options)
+    require_parameters(store, [spec.series], spec.parameters)
+    if kept is None and store.dataset(name).months():
+        notice(f"The settings of the dataset {name!r} are lost, so it takes the present ones.")
+    for field, before in kept or ():
+        if (after := getattr(spec, field)) != before:
+            notice(f"The dataset {name!r} changes its {field} from {before} to {after}.")
+    # A rebuild deletes the data sheet first. Without records there is no rebuild.
+    if stored_months(store, spec.series):
+        store.state("datasets", name).write_json(_SETTINGS, spec)
+    return build_dataset(store, spec, name)
+
+
+def kept_spec(store: Store, name: str) -> DatasetSpec | None:
+    """The settings of a dataset that is built or half built. None for a new or imported one."""
+    if sheet := store.dataset(name).read_rebuildable(SHEET_FILE, DataSheet.model_validate_json):
+        return None if sheet.imported_from else sheet.spec
+    if not store.dataset(name).files():  # deleting its folder starts a dataset afresh
+        return None
+    return store.state("datasets", name).read(_SETTINGS, DatasetSpec.model_validate_json)
 
 
 def build_dataset(store: Store, spec: DatasetSpec, name: str = "default") -> DataSheet:

@@ -10,7 +10,7 @@ import polars as pl
 from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import Catalogue
-from flarepipe.flares.classes import class_letter
+from flarepipe.flares.classes import LETTER_FLUX, class_letter
 from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
 from flarepipe.times import HOUR_SECONDS
@@ -85,7 +85,7 @@ def label_columns(rows: pl.DataFrame, catalogue: Catalogue, spec: DatasetSpec) -
     """``label_<h>h`` and ``peak_flux_<h>h`` per horizon, for the regions in ``label_ars``."""
     start = epoch_seconds(rows["obs_end"]) + spec.lead_hours * HOUR_SECONDS
     regions = rows.select("harpnum", noaa_ars="label_ars")
-    levels = [CLASS_FLUX["C"], *np.unique(catalogue.coverage["floor_flux"].to_numpy())]
+    levels = [LETTER_FLUX["C"], *np.unique(catalogue.coverage["floor_flux"].to_numpy())]
     found = outcome(regions, catalogue, spec.series, start, spec.horizons_hours, levels)
     # A list that starts above C1.0 names the flare when it has one, but cannot tell C from Q.
     certain = ~np.isnan(found.exceeded[..., 0]) | (found.exceeded == 1).any(axis=2)

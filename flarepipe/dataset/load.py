@@ -1,7 +1,6 @@
 """Loading a dataset as numpy arrays or as a torch ``Dataset``."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Self
@@ -31,6 +30,31 @@ class Dataset:
     rows: pl.DataFrame
     #: Windows × parameters × steps, float32, in JSOC's units.
     values: np.ndarray
+    store: Store
+
+    @classmethod
+    def load(
+        cls,
+        name: str = "default",
+        *,
+        home: str | Store | None = None,
+        where: pl.Expr = ~BEYOND_LIMB,
+        with_values: bool = True,
+    ) -> Self:
+        """Load the windows that satisfy ``where``: by default, all but those beyond 70°.
+
+        ``home`` is the store, ``FLAREPIPE_HOME`` by default. ``where`` is evaluated on the whole
+        table of rows, and only the windows that it selects take memory. Without
+        ``with_values`` only the rows are read, and ``values`` has no parameters.
+        """
+        store = open_home(home)
+        try:  # without the lock, so that a read-only copy opens too
+            return cls(*_read(DatasetFiles(store, name), where, with_values), store)
+        except NotEnoughDataError:
+            if not store.dataset(name).files():
+                raise
+        with store.lock(f"dataset-{name}"):  # an update may be under way
+            return cls(*_read(DatasetFiles(store, name), where, with_values), store)
 
     def __len__(self) -> int:
         return self.rows.height
@@ -84,61 +108,55 @@ class Dataset:
         return torch.utils.data.TensorDataset(*map(torch.from_numpy, arrays))
 
 
-def load_dataset(
-    name: str = "default",
-    *,
-    home: str | Store | None = None,
-    where: pl.Expr = ~BEYOND_LIMB,
-    with_values: bool = True,
-) -> Dataset:
-    """Load the windows that satisfy ``where``: by default, all but those beyond 70°.
-
-    ``home`` is the store, ``FLAREPIPE_HOME`` by default. ``where`` is evaluated on the whole
-    table of rows, and only the windows that it selects take memory. Without
-    ``with_values`` only the rows are read, and ``values`` has no parameters.
-    """
-    store = open_home(home)
-    try:
-        return _read(store, name, where, with_values)  # no lock, so a read-only copy opens too
-    except NotEnoughDataError:
-        if not store.dataset(name).files():
-            raise
-    with store.lock(f"dataset-{name}"):  # an update may be under way
-        return _read(store, name, where, with_values)
+load_dataset = Dataset.load
 
 
-def _read(store: Store, name: str, where: pl.Expr, with_values: bool) -> Dataset:
-    folder = store.dataset(name)
-    listed = folder.files(".parquet")
-    sheet = read_sheet(store, name)
-    own = PART if sheet.imported_from else rf"{MONTH}\.parquet"
-    files = [file for file in listed if re.fullmatch(own, file)]
-    if not sheet.windows:
-        raise NotEnoughDataError(sheet.why_empty())
-    incomplete = NotEnoughDataError(
-        f"{folder.location()} lacks some of its windows. Run `flarepipe dataset` to restore them."
-    )
+class DatasetFiles:
+    """A finished dataset's sheet and files, as they were when it was opened."""
 
-    def read(file: str, columns: Sequence[str]) -> pl.DataFrame:
-        if (frame := folder.read_frame(file, columns)) is None:
-            raise incomplete
+    def __init__(self, store: Store, name: str) -> None:
+        self._folder = store.dataset(name)
+        self._stamps = self._folder.files(".parquet")
+        self.sheet = read_sheet(store, name)
+        own = PART if self.sheet.imported_from else rf"{MONTH}\.parquet"
+        self.names = [file for file in self._stamps if re.fullmatch(own, file)]
+        if not self.sheet.windows:
+            raise NotEnoughDataError(self.sheet.why_empty())
+
+    def read(self, name: str, *, rows: bool = True, values: bool = True) -> pl.DataFrame:
+        """A file's parameters, its other columns, or both."""
+        parameters = self.sheet.spec.parameters
+        frame = self._folder.read_frame(name, lambda c: values if c in parameters else rows)
+        if frame is None:
+            raise self.incomplete()
         return frame
 
-    if not files or not (schema := folder.read(min(files), pl.read_parquet_schema)):
-        raise incomplete
-    parameters = sheet.spec.parameters
-    parts = [read(file, [c for c in schema if c not in parameters]) for file in files]
-    rows = pl.concat(parts)
+    def confirm(self, windows: int) -> None:
+        """Fail unless so many are all of the windows, and no file has changed meanwhile."""
+        if windows != self.sheet.windows or self._stamps != self._folder.files(".parquet"):
+            raise self.incomplete()
+
+    def incomplete(self) -> NotEnoughDataError:
+        return NotEnoughDataError(
+            f"{self._folder.location()} lacks some of its windows, or has just changed. "
+            "Run `flarepipe dataset` to restore them."
+        )
+
+
+def _read(
+    files: DatasetFiles, where: pl.Expr, with_values: bool
+) -> tuple[DataSheet, pl.DataFrame, np.ndarray]:
+    spec, parts = files.sheet.spec, [files.read(name, values=False) for name in files.names]
+    if not parts:
+        raise files.incomplete()
+    rows, parameters, done = pl.concat(parts), spec.parameters if with_values else (), 0
     wanted = rows.with_columns(wanted=where.fill_null(False))["wanted"].to_numpy()
-    parameters = parameters if with_values else ()
-    values = np.empty((wanted.sum(), len(parameters), sheet.spec.steps), np.float32)
-    done = 0
+    values = np.empty((wanted.sum(), len(parameters), spec.steps), np.float32)
     masks = np.split(wanted, np.cumsum([part.height for part in parts])[:-1])
-    for file, mask in zip(files, masks, strict=True):
+    for name, mask in zip(files.names, masks, strict=True):
         if parameters and (count := mask.sum()):
-            for index, series in enumerate(read(file, parameters)):
+            for index, series in enumerate(files.read(name, rows=False).select(parameters)):
                 values[done : done + count, index] = series.to_numpy()[mask]
             done += count
-    if rows.height != sheet.windows or listed != folder.files(".parquet"):
-        raise incomplete
-    return Dataset(sheet, rows.filter(wanted), values)
+    files.confirm(rows.height)
+    return files.sheet, rows.filter(wanted), values

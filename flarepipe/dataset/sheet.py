@@ -124,9 +124,8 @@ def assemble_sheet(
     for month, count in lost.value_counts().rows():
         reasons[month] = reasons.get(month) or f"M or X flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
-    counted = "windows records poor_records rejected_records filled_slots too_few_records"
-    counted += " missing_parameter"
-    totals: dict[str, Any] = {key: sum(m[key] for m in months.values()) for key in counted.split()}
+    counted = (name for name, field in DataSheet.model_fields.items() if field.annotation is int)
+    totals: dict[str, Any] = {name: sum(m[name] for m in months.values()) for name in counted}
     return DataSheet(
         name=name,
         spec=spec,

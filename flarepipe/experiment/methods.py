@@ -1,7 +1,10 @@
-"""The paper's seven classifiers. Each makes its one choice by balanced validation accuracy."""
+"""The paper's seven classifiers, and what each sees of ``windows × parameters × steps``.
+
+Each makes its one choice by balanced validation accuracy.
+"""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 from torch import Tensor, nn
 
-from flarepipe.experiment import features
-from flarepipe.experiment.folds import Fold
+from flarepipe.experiment.sample import Fold
+from flarepipe.model.scaling import Scaling
 from flarepipe.network.gcn_lstm import PAPER, PaperClassifier
 from flarepipe.network.loop import LoopConfig, fit, predict
 
@@ -23,6 +26,43 @@ _LOGISTIC_C = np.logspace(-3, 2, 6)
 _RIDGE_ALPHA = np.logspace(6, 0, 7)
 _LOGISTIC_ITERATIONS = 1000
 _GRADIENT_NORM = 1.0
+
+
+def standardise(values: np.ndarray, parameters: Sequence[str], known: np.ndarray) -> np.ndarray:
+    """The paper's z-scores: a mean and a deviation per parameter, from the ``known`` windows."""
+    records = values[known].transpose(0, 2, 1).reshape(-1, len(parameters))
+    return Scaling.fit(records, parameters, signed_log=False).apply(values.copy())
+
+
+def flattened(windows: np.ndarray) -> np.ndarray:
+    return windows.reshape(len(windows), -1)
+
+
+def last_step(windows: np.ndarray) -> np.ndarray:
+    return windows[:, :, -1]
+
+
+def summaries(windows: np.ndarray) -> np.ndarray:
+    """Mean, deviation, skewness and excess kurtosis of each series and of its first difference.
+
+    A constant series has a skewness and a kurtosis of zero.
+    """
+    columns = []
+    for series in windows.astype(np.float64), np.diff(windows.astype(np.float64)):
+        mean, deviation = series.mean(-1), series.std(-1)
+        varies = deviation > 1e-9
+        z = (series - mean[..., None]) / np.where(varies, deviation, np.inf)[..., None]
+        columns += [mean, deviation, (z**3).mean(-1), ((z**4).mean(-1) - 3) * varies]
+    return np.hstack(columns)
+
+
+def rocket(windows: np.ndarray, *, kernels: int, seed: int) -> np.ndarray:
+    """Two features per random kernel. A window's features depend on no other window."""
+    from sktime.transformations.rocket import Rocket
+
+    # By default each series is standardised alone, which would hide how large a region is.
+    transform = Rocket(num_kernels=kernels, normalise=False, random_state=seed)
+    return transform.fit_transform(windows).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -56,7 +96,7 @@ NETWORKS: dict[str, Callable[[int, int, int], nn.Module]] = {
     "LSTM": lambda parameters, _, classes: Recurrent(nn.LSTM, parameters, classes),
     "RNN": lambda parameters, _, classes: Recurrent(nn.RNN, parameters, classes),
 }
-LOGISTIC = {"TS-SUM": features.summaries, "LTV": features.last_step, "FLT": features.flattened}
+LOGISTIC = {"TS-SUM": summaries, "LTV": last_step, "FLT": flattened}
 
 
 def fit_network(

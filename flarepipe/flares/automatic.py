@@ -18,8 +18,9 @@ from flarepipe.flares.days import SourceDay
 from flarepipe.flares.schema import AUTOMATIC_SOURCE
 from flarepipe.settings import Settings
 from flarepipe.sources import noaa
+from flarepipe.sources.retry import JsonRows
 from flarepipe.store import Store
-from flarepipe.tables import FAULT, TimeReader
+from flarepipe.tables import FAULT
 from flarepipe.times import DAY, HOUR, Span
 
 SERVICE = "SWPC automatic flares"
@@ -107,9 +108,8 @@ def without_decided(source_days: Sequence[SourceDay]) -> list[SourceDay]:
     ]
 
 
-def _checked(reply: Sequence[dict]) -> pl.DataFrame:
-    text = replies.text_frame(reply, _FIELDS)
-    raw = TimeReader("ymd").read(text, ["start", "peak", "end", "measured"])
+def _checked(reply: JsonRows) -> pl.DataFrame:
+    raw = replies.read_reply(reply, _FIELDS, "start", "peak", "end", "measured")
     # A class without a peak time is no more than the level so far.
     goes_class = pl.when(pl.col("peak").is_not_null()).then(
         pl.col("goes_class").replace("Unk", None)

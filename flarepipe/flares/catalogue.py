@@ -9,15 +9,14 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import StoreError
 from flarepipe.flares import coverage, silence
-from flarepipe.flares.attribution import ATTRIBUTED, NUMBER_LOST
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.refresh import merged_months
-from flarepipe.flares.schema import FLARE, FLUX_COLUMNS, PROVISIONAL
+from flarepipe.flares.schema import ATTRIBUTED, FLARE, FLUX_COLUMNS, NUMBER_LOST, PROVISIONAL
 from flarepipe.flares.xrays import FluxSummary
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import FluxScale
 from flarepipe.store import Store
-from flarepipe.store.ledger import Entries
+from flarepipe.store.state import Entries
 
 MONTHS = pl.Schema(
     {

@@ -78,3 +78,9 @@ def on_both_scales(
 def _exact(flux: pl.Expr) -> pl.Expr:
     """Drop rounding noise, which would leave an old C7.0 just short of M1.0."""
     return pl.format("{}e-15", (flux * 1e15).round().cast(pl.Int64)).cast(pl.Float64)
+
+
+def class_name(flux: float) -> str:
+    """The class of one flux. Rounded down, so that one just short of M1.0 does not read C10.0."""
+    letter = ["A", *(letter for letter, floor in LETTER_FLUX.items() if flux >= floor)][-1]
+    return f"{letter}{int(round(flux / LETTER_FLUX[letter] * 10, 6)) / 10:.1f}"

@@ -134,9 +134,7 @@ def write_days(store: Store, source_days: Iterable[SourceDay]) -> Changes:
                 after[source_day.key] = _newer(after.get(source_day.key, source_day), source_day)
             if after != before:
                 write_month(store, month, after.values())
-        old, new = (
-            {(d.source, row) for d in m.values() for row in d.flares} for m in (before, after)
-        )
+        old, new = ({(d.source, f) for d in m.values() for f in d.flares} for m in (before, after))
         changes.added += len(new - old)
         changes.removed += len(old - new)
     return changes

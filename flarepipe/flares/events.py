@@ -112,14 +112,12 @@ def _parse_report(text: str, name: str, first_line: int, *, cut: bool) -> Report
         raise InputError(f"the report for {day:%F} is cut off after its header.")
     events = []
     for number, line in lines:
-        match = _EVENT.match(line)
-        if match:
-            events.append(_event(match, line, day) | {LINE: f"{name}, line {number}"})
+        place = {LINE: f"{name}, line {number}"}
+        if match := _EVENT.match(line):
+            events.append(_event(match, line, day) | place)
         elif "XRA" in line.upper():
             fault = f"an XRA line cannot be read: {line.strip()}"
-            events.append(
-                {"type": "XRA", "start": day, LINE: f"{name}, line {number}", FAULT: fault}
-            )
+            events.append({"type": "XRA", "start": day, FAULT: fault, **place})
     cut_at = None
     if cut and _EVENT_START.match(lines[-1][1]):
         last_event = re.split(r"\n\s*\n", text.rstrip())[-1].splitlines()

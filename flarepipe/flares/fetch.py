@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby
 
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares import automatic, days, events, replies, xrays
-from flarepipe.flares.backlog import reports_that_can_wait
 from flarepipe.flares.days import SourceDay
-from flarepipe.flares.refresh import refresh_catalogue, restore_sources
+from flarepipe.flares.refresh import merged_months, refresh_catalogue, restore_sources
 from flarepipe.settings import Settings
 from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import record_outcome, recording_outcome
@@ -22,6 +21,9 @@ from flarepipe.tables import Tally
 from flarepipe.times import DAY, Span
 
 _Fetch = Callable[[Store, Settings, Span, Tally], Iterator[list[SourceDay]]]
+
+#: A forecast reads the regions of flares up to this age. Older ones count for the whole Sun only.
+_REGIONS_READ_FOR = timedelta(days=30)
 
 
 @dataclass
@@ -68,10 +70,15 @@ def fetch_flares(
         if asked:
             result.rows[service], result.rejected[service] = tally.read, tally.rejected.total()
             record_outcome(store, service, result.failures.get(service))
+    # The lists do without these two, so a failure is only noted.
     if period[1] > max(period[0], times.now() - xrays.SERVED_FOR):
-        _fetch_xrays(store, settings)
+        cost = "No X-ray flux to check the flare lists against: "
+        with suppress(SourceError), recording_outcome(store, xrays.SERVICE, cost):
+            xrays.fetch_xrays(store, settings)
     if (recent := max(period[0], times.floor_day(times.now() - automatic.TAKEN_FOR))) < period[1]:
-        _fetch_automatic(store, settings, (recent, period[1]))
+        cost = "New flares are not seen until SWPC's edited list has them: "
+        with suppress(SourceError), recording_outcome(store, automatic.SERVICE, cost):
+            automatic.fetch_automatic(store, settings, (recent, period[1]))
     refresh_catalogue(store)
     return result
 
@@ -86,20 +93,6 @@ def fetch_report(settings: Settings, day: datetime) -> events.Report | None:
         return report
 
     return noaa.fetch_archived(settings, day, "events.txt", parse)
-
-
-def _fetch_xrays(store: Store, settings: Settings) -> None:
-    """Fetch the X-ray flux. The lists can be judged without it, so a failure is only noted."""
-    prefix = "No X-ray flux to check the flare lists against: "
-    with suppress(SourceError), recording_outcome(store, xrays.SERVICE, prefix):
-        xrays.fetch_xrays(store, settings)
-
-
-def _fetch_automatic(store: Store, settings: Settings, period: Span) -> None:
-    """Fetch the automatic list. It only makes flares known sooner, so a failure is only noted."""
-    prefix = "New flares are not seen until SWPC's edited list has them: "
-    with suppress(SourceError), recording_outcome(store, automatic.SERVICE, prefix):
-        automatic.fetch_automatic(store, settings, period)
 
 
 def _revisions(store: Store, source_days: list[SourceDay]) -> list[SourceDay]:
@@ -124,7 +117,7 @@ def _reports(
     due = days.due_days(store, events.REPORT_SOURCE, *past)
     if for_forecast:
         # The newest are asked for all the same: enough to notice a wrong address, and to catch up.
-        later = reports_that_can_wait(store, due, period)[:-SUSPECT_ABSENCES]
+        later = _reports_that_can_wait(store, due, period)[:-SUSPECT_ABSENCES]
         due = [day for day in due if day not in later]
     failures: list[SourceError] = []
     answers = ask_each(due, partial(fetch_report, settings), "Event reports", failures)
@@ -182,3 +175,27 @@ def _spans(due: list[datetime]) -> list[Span]:
         joins = spans and spans[-1][1] == day and day.day != 1
         spans.append((spans.pop()[0] if joins else day, day + DAY))
     return spans
+
+
+def _reports_that_can_wait(store: Store, due: list[datetime], period: Span) -> list[datetime]:
+    """Those of the due days that other lists describe well enough for a forecast at the end.
+
+    SWPC's live list is as good as a report. HEK's copy often lacks regions, so it will do only for
+    older days, and not where that leaves a month without labels. Days after the oldest stored
+    report never wait, since forecasts may have to be verified against them.
+    """
+    reports = days.read_source(store, events.REPORT_SOURCE, period)
+    oldest_report = min((report.day for report in reports), default=period[1])
+    if not (backlog := [day for day in due if day < oldest_report]):
+        return []
+
+    def whole_days(source: str) -> set[datetime]:
+        stored = days.read_source(store, source, period)
+        return {d.day for d in stored if d.covered == (d.day, d.day + DAY)}
+
+    live = whole_days(replies.LIVE_SOURCE)
+    copied = set().union(*(whole_days(hek.source) for hek in replies.HEK_LISTS))
+    listed = live | {day for day in copied if day + DAY <= period[1] - _REGIONS_READ_FOR}
+    refresh_catalogue(store)
+    sound = {name for name, m in merged_months(store).items() if not any(m["doubts"].values())}
+    return [day for day in backlog if day in listed and times.month_name(day) in sound]

@@ -15,7 +15,7 @@ from flarepipe.flares.lists import ListOptions, coverage, read_list
 from flarepipe.flares.refresh import refresh_catalogue
 from flarepipe.store import Store
 from flarepipe.tables import Tally
-from flarepipe.tables.archives import tar_texts, too_large
+from flarepipe.tables.archives import tar_texts, whole_text
 from flarepipe.times import DAY
 
 MAX_FILE_BYTES = 200_000_000
@@ -81,13 +81,9 @@ def import_flares(
 def _read_loose(path: Path) -> list[events.Report]:
     """The reports in a text file; none if it is some other kind of file."""
     with tables.open_text(path) as file:
-        text = file.read(_HEADER_CHARACTERS)
-        if not events.is_report(text):
+        if not events.is_report(file.read(_HEADER_CHARACTERS)):
             return []
-        text += file.read(MAX_FILE_BYTES)
-        if file.read(1):
-            raise too_large(MAX_FILE_BYTES)
-    return events.parse_reports(text, path.name)
+    return events.parse_reports(whole_text(path, MAX_FILE_BYTES), path.name)
 
 
 def _read_tar(path: Path, tally: Tally) -> list[events.Report]:

@@ -11,7 +11,8 @@ from flarepipe.store import Store
 from flarepipe.times import SECOND
 
 #: A HARP is a candidate if it has a record this long before the peak, or less.
-LOOK_BACK = timedelta(hours=12)
+PATCH_SEEN_WITHIN = timedelta(hours=12)
+_PLACE = ["noaa_ars", "latitude", "longitude", *geometry.BOUNDS]
 _UNPLACED = pl.col("noaa_ar").is_null() & pl.col("latitude").is_not_null()
 
 
@@ -22,16 +23,10 @@ def match_harps(store: Store, flares: pl.DataFrame) -> pl.DataFrame:
     )
     if unplaced.is_empty():
         return flares
-    peaks = unplaced["peak"].to_list()
+    period = min(unplaced["peak"]) - PATCH_SEEN_WITHIN, max(unplaced["peak"]) + SECOND
     numbers: dict[int, set[tuple[int, ...]]] = {}
     for series in SERIES:
-        records = read_records(
-            store,
-            series,
-            min(peaks) - LOOK_BACK,
-            max(peaks) + SECOND,
-            columns=["noaa_ars", "latitude", "longitude", *geometry.BOUNDS],
-        )
+        records = read_records(store, series, *period, columns=_PLACE)
         records = records.filter(pl.coalesce("longitude", "lon_min").is_not_null())
         if records.is_empty():
             continue
@@ -55,7 +50,7 @@ def match_harps(store: Store, flares: pl.DataFrame) -> pl.DataFrame:
 def _harp_at(
     records: pl.DataFrame, peak: datetime, latitude: float, longitude: float
 ) -> dict | None:
-    newest = records.filter(pl.col("time").is_between(peak - LOOK_BACK, peak)).unique(
+    newest = records.filter(pl.col("time").is_between(peak - PATCH_SEEN_WITHIN, peak)).unique(
         "harpnum", keep="last", maintain_order=True
     )
     age_seconds = peak.timestamp() - newest["time"].dt.epoch("s").to_numpy()

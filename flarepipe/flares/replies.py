@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
 
 import polars as pl
 
 from flarepipe import times
 from flarepipe.flares import days, events, rows
 from flarepipe.flares.days import SourceDay
+from flarepipe.sources.retry import JsonRows
 from flarepipe.tables import FAULT, LINE, Tally, TimeReader
 from flarepipe.times import DAY, Span
 
@@ -60,25 +60,22 @@ _LIVE_FIELDS = {
 }
 
 
-def text_frame(reply: Sequence[Mapping[str, Any]], fields: Mapping[str, str]) -> pl.DataFrame:
-    """Fields of JSON rows as text, so that a value of the wrong type spoils only itself."""
+def read_reply(reply: JsonRows, fields: Mapping[str, str], *time_fields: str) -> pl.DataFrame:
+    """Fields of JSON rows as times or as text, so that a wrong type spoils only its own value."""
     columns = {
         name: [None if row.get(key) is None else str(row[key]) for row in reply]
         for name, key in fields.items()
     }
     frame = pl.DataFrame(columns, dict.fromkeys(fields, pl.String))
-    return frame.with_columns(pl.format("row {}", pl.int_range(1, pl.len() + 1)).alias(LINE))
+    frame = frame.with_columns(pl.format("row {}", pl.int_range(1, pl.len() + 1)).alias(LINE))
+    return TimeReader("ymd").read(frame, time_fields)
 
 
-def hek_days(
-    reply: Sequence[Mapping[str, Any]], hek_list: HekList, asked: Span, tally: Tally
-) -> list[SourceDay]:
+def hek_days(reply: JsonRows, hek_list: HekList, asked: Span, tally: Tally) -> list[SourceDay]:
     """Each day of the asked period, from one list's reply."""
     start, end = asked
     now = times.now()
-    raw = TimeReader("ymd").read(
-        text_frame(reply, _HEK_FIELDS), ["start", "peak", "end", "revised_at"]
-    )
+    raw = read_reply(reply, _HEK_FIELDS, "start", "peak", "end", "revised_at")
     placed = pl.col("no_position").str.to_lowercase().ne_missing("true")
     raw = raw.with_columns(
         pl.when(placed).then(pl.col("latitude", "longitude").cast(pl.Float64, strict=False)),
@@ -102,11 +99,9 @@ def hek_days(
     ]
 
 
-def live_days(
-    reply: Sequence[Mapping[str, Any]], as_of: datetime, asked: Span, tally: Tally
-) -> list[SourceDay]:
+def live_days(reply: JsonRows, as_of: datetime, asked: Span, tally: Tally) -> list[SourceDay]:
     """The asked days of SWPC's feed, which covers from its oldest event until ``as_of``."""
-    raw = TimeReader("ymd").read(text_frame(reply, _LIVE_FIELDS), ["start", "peak", "end"])
+    raw = read_reply(reply, _LIVE_FIELDS, "start", "peak", "end")
     seen = raw["start"].drop_nulls().to_list()
     seen = [time for time in seen if as_of - LIVE_DAYS - DAY <= time <= as_of]
     if not seen:
@@ -124,21 +119,17 @@ def live_days(
         seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
     )
     period = times.each_day(max(asked[0], first), min(asked[1], as_of))
-    source_days = []
-    for source_day, set_aside_day in zip(
-        days.split_by_day(LIVE_SOURCE, checked, period, trusted, as_of),
-        days.split_by_day(LIVE_SOURCE, set_aside, period, [], as_of),
-        strict=True,
-    ):
-        source_day = replace(
-            source_day, withdrawn=absent_from(source_day.flares, set_aside_day.flares)
+    listed = days.split_by_day(LIVE_SOURCE, checked, period, trusted, as_of)
+    dropped = days.split_by_day(LIVE_SOURCE, set_aside, period, [], as_of)
+    return [
+        replace(
+            day,
+            withdrawn=absent_from(day.flares, other.flares),
+            # The oldest day is cut short, and must not replace the whole one fetched before.
+            revised_at=None if day.day < first else day.revised_at or other.revised_at,
         )
-        # The oldest day is cut short, and must not replace the whole day that was fetched before.
-        revised_at = (
-            None if source_day.day < first else source_day.revised_at or set_aside_day.revised_at
-        )
-        source_days.append(replace(source_day, revised_at=revised_at))
-    return source_days
+        for day, other in zip(listed, dropped, strict=True)
+    ]
 
 
 def absent_from(listed: Sequence[rows.Row], others: Sequence[rows.Row]) -> tuple[rows.Row, ...]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.flares.classes import class_flux, on_both_scales, tidy_class
-from flarepipe.frames import UTC_TIME
+from flarepipe.frames import UTC_TIME, completed
 from flarepipe.numbering import full_number
 from flarepipe.tables import FAULT, LINE, is_blank
 from flarepipe.tables.numbers import ungrouped
@@ -80,11 +80,7 @@ _SLIP = HOUR
 
 def check(raw: pl.DataFrame) -> pl.DataFrame:
     """The fields of ``Row``, a fault for each row that is no usable flare, and other columns."""
-    raw = raw.with_columns(
-        (pl.col(name) if name in raw.columns else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in RAW.items()
-        if name != LINE
-    )
+    raw = completed(raw, {name: dtype for name, dtype in RAW.items() if name != LINE})
     start, peak, end, text = (pl.col(name) for name in ("start", "peak", "end", "goes_class"))
     rows = raw.with_columns(
         start=pl.coalesce(start, peak), peak=_possible_peak(), end=_after_start(end)

@@ -1,7 +1,8 @@
-"""The columns of the merged catalogue."""
+"""The columns of the merged catalogue, and whether its flares have the regions that labels need."""
 
 import polars as pl
 
+from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.frames import UTC_TIME
 
 #: The column that holds the flux on each scale.
@@ -31,3 +32,38 @@ FLARE = pl.Schema(
         "position_source": pl.String(),
     }
 )
+
+# A month with this many flares of class C and up is trusted only if this share has a region.
+ATTRIBUTION_MIN_FLARES = 20
+ATTRIBUTION_MIN_SHARE = 0.5
+ATTRIBUTED = pl.any_horizontal(pl.col("noaa_ar", "harpnum_definitive", "harpnum_nrt").is_not_null())
+# SWPC gives nearly every M and X flare on the disk a number. One without has most likely lost
+# it if only HEK lists the flare, or if most of the flares around it have none either.
+_NEIGHBOURS_SHARE = (
+    ATTRIBUTED.cast(pl.Float64)
+    .rolling_mean(ATTRIBUTION_MIN_FLARES + 1, min_samples=1, center=True)
+    .over(pl.col("peak").dt.truncate("1mo"), pl.col("flux") >= LETTER_FLUX["C"], PROVISIONAL)
+)
+_AT_LIMB = pl.col("longitude").abs().fill_null(0) >= 80
+NUMBER_LOST = PROVISIONAL | (
+    (pl.col("flux") >= LETTER_FLUX["M"])
+    & ~(ATTRIBUTED | _AT_LIMB)
+    & (pl.col("source").str.starts_with("hek-") | (_NEIGHBOURS_SHARE < ATTRIBUTION_MIN_SHARE))
+)
+
+
+def attribution_doubts(flares: pl.DataFrame) -> dict[str, str | None]:
+    """For one month's flares, on each scale: why they give no labels, or None if they do."""
+    flares = flares.filter(~PROVISIONAL)
+    attributed = flares.select(ATTRIBUTED).to_series()
+    # A quiet month has too few C flares to judge by, but its B flares show a list without regions.
+    regionless = flares.height >= ATTRIBUTION_MIN_FLARES and not attributed.any()
+    doubts: dict[str, str | None] = {}
+    for scale, column in FLUX_COLUMNS.items():
+        judged = attributed.filter(flares[column] >= LETTER_FLUX["C"])
+        count, share = len(judged), int(judged.sum()) / max(len(judged), 1)
+        poor = count >= (1 if regionless else ATTRIBUTION_MIN_FLARES)
+        poor &= share < ATTRIBUTION_MIN_SHARE
+        doubt = f"Only {int(100 * share)}% of its {count} flares of C and up have a region."
+        doubts[scale] = doubt if poor else None
+    return doubts

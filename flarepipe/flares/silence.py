@@ -32,7 +32,7 @@ GAPS = pl.Schema(
 Gap = tuple[datetime, datetime, datetime, str, float | None]
 
 
-class Cause(StrEnum):
+class GapCause(StrEnum):
     OUTAGE = "GOES was not measuring X-rays (an outage)"
     UNLISTED = "the flare lists were silent about a peak in the X-ray flux"
     IMPLAUSIBLE = "the flare lists were silent for longer than the recent flare rate allows"
@@ -71,7 +71,7 @@ def _outages(flares: pl.DataFrame, xrays: FluxSummary) -> Iterator[Gap]:
         # A flare that is listed in it shows that another satellite has taken over.
         end = min([end, *flares.filter(pl.col("start") > start)["start"].head(1)])
         if end - start > LONGEST_DROPOUT:
-            yield start, end, start + LONGEST_DROPOUT, Cause.OUTAGE.value, None
+            yield start, end, start + LONGEST_DROPOUT, GapCause.OUTAGE.value, None
 
 
 def _unlisted(flares: pl.DataFrame, listed: list[CoveredSpan], xrays: FluxSummary) -> Iterator[Gap]:
@@ -93,7 +93,7 @@ def _unlisted(flares: pl.DataFrame, listed: list[CoveredSpan], xrays: FluxSummar
         end = min([time + DAY, *(peak for peak in others if peak > time)])
         if time + near > listed[-1][1]:  # the lists may yet catch up
             start = time
-        yield start, end, time + near, Cause.UNLISTED.value, seen
+        yield start, end, time + near, GapCause.UNLISTED.value, seen
 
 
 def _implausible(
@@ -122,7 +122,7 @@ def _implausible(
         known_at = times.from_seconds(int(np.interp(began[index] + allowed[index], totals, edges)))
         start, *later = flares["peak"][index : index + 2]
         for first, last, _ in coverage.clip(unmeasured, start, later[0] if later else None):
-            yield first, last, known_at, Cause.IMPLAUSIBLE.value, None
+            yield first, last, known_at, GapCause.IMPLAUSIBLE.value, None
 
 
 def _covered_days(

@@ -1,9 +1,7 @@
 """GOES's one-minute X-ray flux: when it was measured, and which flares it shows."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
 
 import polars as pl
 from pydantic import BaseModel
@@ -12,12 +10,12 @@ from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.days import LOCK
-from flarepipe.flares.replies import text_frame
+from flarepipe.flares.replies import read_reply
 from flarepipe.frames import UTC_TIME
 from flarepipe.settings import Settings
 from flarepipe.sources import noaa
+from flarepipe.sources.retry import JsonRows
 from flarepipe.store import MonthlyTable, Store
-from flarepipe.tables import TimeReader
 from flarepipe.times import DAY, MINUTE, Span
 
 SERVICE = "SWPC X-rays"
@@ -70,15 +68,13 @@ def _request(settings: Settings, name: str) -> pl.DataFrame:
     return flux
 
 
-def to_minutes(reply: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+def to_minutes(reply: JsonRows) -> pl.DataFrame:
     """A row for each minute from a reply's first to its last. SWPC writes 0 for a dropout."""
     long_channel = [row for row in reply if row.get("energy") == "0.1-0.8nm"]
-    raw = text_frame(long_channel, {"time": "time_tag", "flux": "flux"})
+    raw = read_reply(long_channel, {"time": "time_tag", "flux": "flux"}, "time")
     flux, now = pl.col("flux").cast(pl.Float64, strict=False), times.now()
     minutes = (
-        TimeReader("ymd")
-        .read(raw, ["time"])
-        .filter(pl.col("time").is_between(now - SERVED_FOR - DAY, now))
+        raw.filter(pl.col("time").is_between(now - SERVED_FOR - DAY, now))
         .select(
             pl.col("time").dt.truncate("1m"),
             flux=pl.when(flux.is_between(0, _LARGEST_FLUX, "right")).then(flux),

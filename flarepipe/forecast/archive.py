@@ -1,7 +1,7 @@
 """Issued forecasts: a file per issue, written once."""
 
 import gzip
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -10,8 +10,7 @@ from pydantic import AwareDatetime, TypeAdapter
 from flarepipe import times
 from flarepipe.forecast.census import reopen_census
 from flarepipe.forecast.explanation import Explanation
-from flarepipe.forecast.names import LIVE_ENDING, file_name, issue_times
-from flarepipe.forecast.schema import SCHEMA
+from flarepipe.forecast.schema import LIVE_ENDING, SCHEMA, file_name, issue_times
 from flarepipe.store import StateFile, Store
 from flarepipe.store.folder import LAST_NAME
 from flarepipe.times import SECOND
@@ -40,15 +39,10 @@ def issued_files(
 
 
 def read_forecasts(
-    store: Store,
-    start: datetime | None = None,
-    end: datetime | None = None,
-    *,
-    only: Callable[[datetime], bool] | None = None,
+    store: Store, start: datetime | None = None, end: datetime | None = None
 ) -> pl.DataFrame:
-    """Every stored row with ``start <= issue_time < end``, of the times that ``only`` accepts."""
-    issued = issued_files(store, start, end)
-    return read_issues(store, (name for name, time in issued.items() if not only or only(time)))
+    """Every stored row with ``start <= issue_time < end``."""
+    return read_issues(store, issued_files(store, start, end))
 
 
 def read_issues(store: Store, names: Iterable[str]) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel, Field, TypeAdapter
 
 from flarepipe import times
-from flarepipe.forecast.names import issue_times
+from flarepipe.forecast.schema import issue_times
 from flarepipe.store import StateFile, Store
 from flarepipe.store.folder import LAST_NAME
 

@@ -1,6 +1,5 @@
 """Issuing one forecast from the store."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -9,14 +8,8 @@ import polars as pl
 from flarepipe import times
 from flarepipe.console import notice
 from flarepipe.errors import DamagedFileError, InputError, NotEnoughDataError
-from flarepipe.forecast.archive import (
-    keep_forecast,
-    previous_forecast,
-    read_explanation,
-    standing_forecast,
-)
-from flarepipe.forecast.changes import change_since
-from flarepipe.forecast.explaining import explain
+from flarepipe.forecast.archive import keep_forecast, previous_forecast, standing_forecast
+from flarepipe.forecast.explaining import Working, change_since, explain
 from flarepipe.forecast.explanation import Explanation
 from flarepipe.forecast.rows import forecast_rows
 from flarepipe.forecast.schema import flag_automatic
@@ -36,27 +29,27 @@ def compute_forecast(store: Store, card: Card, at: datetime) -> pl.DataFrame:
     return _compute(store, card, at)[0]
 
 
-def _compute(
-    store: Store, card: Card, at: datetime
-) -> tuple[pl.DataFrame, Callable[[], Explanation]]:
-    catalogue, predictor = (
-        catalogue_for(store, card.spec, at - _LONGEST_COMPARISON, at),
-        Predictor.load(store, card),
-    )
+def _compute(store: Store, card: Card, at: datetime) -> tuple[pl.DataFrame, Working]:
+    catalogue = catalogue_for(store, card.spec, at - _LONGEST_COMPARISON, at)
+    predictor = Predictor.load(store, card)
     (inputs,) = predictor.gather(store, [at], catalogue)
     prediction = predictor.predict(inputs)
     rows = forecast_rows(inputs, prediction, card, synthetic=store.synthetic, may_be_live=True)
+    return rows, Working(store, card, predictor, catalogue, inputs, prediction.regions)
 
-    def explanation() -> Explanation:
+
+def _explain(working: Working, at: datetime) -> Explanation | None:
+    """None, after a warning, if it fails: the forecast matters more than its explanation."""
+    try:
         change = None
         with suppress(DamagedFileError):
-            earlier = previous_forecast(store, at)
+            earlier = previous_forecast(working.store, at)
             if earlier is not None and at - earlier["issue_time"][0] <= _LONGEST_COMPARISON:
-                explained = read_explanation(store, earlier)
-                change = change_since(store, earlier, explained, card, predictor, inputs, catalogue)
-        return explain(predictor, inputs, catalogue, change)
-
-    return rows, explanation
+                change = change_since(earlier, working)
+        return explain(working, change)
+    except Exception as error:
+        notice(f"Warning: the forecast could not be explained ({type(error).__name__}: {error}).")
+        return None
 
 
 def issue_forecast(
@@ -82,7 +75,7 @@ def issue_forecast(
             "`flarepipe backtest` recomputes a past one."
         )
         return standing
-    forecast, explanation = _compute(store, card, at)
+    forecast, working = _compute(store, card, at)
     if forecast["p_m"].is_null().all() and not (publish_gaps and forecast["mode"][0] == "live"):
         raise NotEnoughDataError(
             f"{store.home} has too few SHARP records and flares to forecast {at:%Y-%m-%d %H:%M} "
@@ -90,11 +83,7 @@ def issue_forecast(
             "`flarepipe run` fetches today's; `flarepipe fetch` fetches a past period."
         )
     keep_in_store(store, card)
-    try:
-        explained = explanation()
-    except Exception as error:  # the forecast matters more than its explanation
-        notice(f"Warning: the forecast could not be explained ({type(error).__name__}: {error}).")
-        explained = None
+    explained = _explain(working, at)
     return keep_forecast(store, flag_automatic(forecast) if automatic else forecast, explained)
 
 

@@ -42,33 +42,25 @@ def forecast_rows(
     rows = pl.concat([*disk, *regions], how="diagonal_relaxed")
     extra = [f"{prefix}{name}" for prefix in predictions if prefix for name in PROBABILITIES]
     issued = pl.col("issue_time")
+    seen = pl.any_horizontal((issued < b) & (issued + card.reach > a) for a, b in card.trained)
     mode = (
-        pl.when(
-            pl.any_horizontal((issued < b) & (issued + card.reach > a) for a, b in card.trained)
-        )
+        pl.when(seen)
         .then(pl.lit("in_sample"))
         .when((issued >= times.now() - LIVE_WITHIN) & may_be_live)
         .then(pl.lit("live"))
         .otherwise(pl.lit("hindcast"))
     )
     magnetic = pl.coalesce("fallback", pl.when("doubtful").then(pl.lit(Status.REJECTED.value)))
+    lacking = pl.concat_str(magnetic, "history", separator="+", ignore_nulls=True)
     rows = rows.with_columns(
-        status=pl.concat_str(magnetic, "history", separator="+", ignore_nulls=True).replace(
-            "", Status.OK.value
-        ),
+        status=lacking.replace("", Status.OK.value),
         model_id=pl.lit(card.id),
         mode=mode,
         flux_scale=pl.lit(card.spec.flux_scale),
         synthetic=synthetic or card.synthetic,
     )
-    rows = rows.sort(
-        "issue_time",
-        "horizon_hours",
-        "scope",
-        pl.col("risk").neg(),
-        nulls_last=True,
-        maintain_order=True,
-    )
+    order = "issue_time", "horizon_hours", "scope", pl.col("risk").neg()
+    rows = rows.sort(order, nulls_last=True, maintain_order=True)
     return rows.select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), *extra)
 
 
@@ -83,9 +75,7 @@ def _by_period(rows: pl.DataFrame, found: Mapping[str, Probabilities]) -> Iterat
                 for letter in "cmx"
             ),
             risk=pl.Series(found[""].headline("m")).fill_nan(None),
-            horizon_hours=period.end_hours,
-            valid_start=pl.col("issue_time") + period.start,
-            valid_end=pl.col("issue_time") + period.end,
+            **period.columns(),
         )
 
 
@@ -96,21 +86,13 @@ def _disk_rows(inputs: Inputs, card: Card) -> pl.DataFrame:
         .when(~pl.col("full_history"))
         .then(pl.lit(Status.SHORT_FLARE_HISTORY.value))
     )
-    flags = [
-        pl.when(
-            ~pl.col(f"has_{source}") & any(n.startswith(source) for n in card.sun_features)
-        ).then(pl.lit(flag))
+    read = {name.partition("_")[0] for name in card.sun_features}
+    flags = pl.concat_list(
+        pl.when(~pl.col(f"has_{source}") & (source in read)).then(pl.lit(flag))
         for source, flag in (("radio", "no_radio_flux"), ("swpc", "no_swpc_forecast"))
-    ]
-    return inputs.issues.select(
-        "issue_time",
-        "data_end",
-        "series",
-        "fallback",
-        "doubtful",
-        scope=pl.lit("full_disk"),
-        history=history,
-        flags=pl.concat_list(flags).list.drop_nulls(),
+    )
+    return inputs.issues.with_columns(
+        scope=pl.lit("full_disk"), history=history, flags=flags.list.drop_nulls()
     )
 
 

@@ -1,10 +1,14 @@
-"""The columns of a forecast."""
+"""A forecast's columns, and its file's name, which starts with the issue time and sorts by it."""
 
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 
 import polars as pl
 
 from flarepipe import times
+from flarepipe.errors import InputError
 from flarepipe.frames import UTC_TIME
 
 PROBABILITIES = ["p_c", "p_m", "p_x"]
@@ -35,6 +39,17 @@ DAILY = pl.col("issue_time") == pl.col("issue_time").dt.truncate("1d")
 #: The flag of a live update that the hourly schedule or the flare watch issued.
 AUTOMATIC = "automatic"
 
+LIVE_ENDING = "_live.parquet"
+#: For each row, the name of its forecast's file.
+FILE_NAME = pl.format(
+    "{}_{}.parquet",
+    pl.col("issue_time").dt.strftime(times.FILE_STAMP),
+    pl.when(mode="live").then("mode").otherwise("model_id"),
+)
+# Anything after `live` or a model's id marks a copy, as in `_live.bak` or `_live-old`.
+_WHOLE = r"live|\d{8}-[0-9a-f]{8}"
+_NAME = re.compile(rf"(\d{{8}}T\d{{6}}Z)_({_WHOLE}|(?!{_WHOLE})[A-Za-z0-9-]+)\.parquet", re.ASCII)
+
 
 def is_daily(issue_time: datetime) -> bool:
     return issue_time == times.floor_day(issue_time)
@@ -45,3 +60,16 @@ def flag_automatic(forecast: pl.DataFrame) -> pl.DataFrame:
     flagged = pl.col("flags").fill_null([]).list.concat(pl.lit(AUTOMATIC))
     update = ~DAILY & (pl.col("mode") == "live")
     return forecast.with_columns(flags=pl.when(update).then(flagged).otherwise("flags"))
+
+
+def file_name(forecast: pl.DataFrame) -> str:
+    return forecast.head(1).select(FILE_NAME).item()
+
+
+def issue_times(names: Iterable[str]) -> dict[str, datetime]:
+    """Those of these file names that are a forecast's, each with its issue time."""
+    issued = {}
+    for match in filter(None, map(_NAME.fullmatch, names)):
+        with suppress(InputError):  # the digits are no date
+            issued[match[0]] = times.as_utc(match[1])
+    return issued

@@ -65,15 +65,9 @@ def forecast_table(forecast: pl.DataFrame) -> tuple[str, list[str], list[list[ob
             hours: " ".join(f"{percent(p):>4}" for p in probabilities)
             for hours, *probabilities in part.select("horizon_hours", *PROBABILITIES).rows()
         }
-        lines.append(
-            [
-                "Full disk" if row["scope"] == "full_disk" else numbers,
-                row["harpnum"],
-                position(row["latitude"], row["longitude"]),
-                *(cells.get(period.end_hours, "") for period in periods),
-                row["status"],
-            ]
-        )
+        name = "Full disk" if row["scope"] == "full_disk" else numbers
+        line = [name, row["harpnum"], position(row["latitude"], row["longitude"])]
+        lines.append([*line, *(cells.get(p.end_hours, "") for p in periods), row["status"]])
     return title, [*header, "Status"], lines
 
 

@@ -4,21 +4,17 @@ It reads only recent months of the store, and asks the services for nothing but 
 """
 
 from flarepipe import times
-from flarepipe.errors import FlarepipeError
-from flarepipe.health import bulletins, clock, files, flares, records
+from flarepipe.errors import noting_failure
+from flarepipe.health import data, files
 from flarepipe.health.report import Health
 from flarepipe.settings import Settings
 from flarepipe.store import Store
 
 
 def check_health(store: Store, settings: Settings, *, thorough: bool = False) -> Health:
-    health = Health(
-        store=store.home, synthetic=store.synthetic, checked_at=times.now(), thorough=thorough
-    )
-    for check in *clock.CHECKS, *records.CHECKS, *flares.CHECKS, *bulletins.CHECKS, *files.CHECKS:
-        try:
+    now = times.now()
+    health = Health(store=store.home, synthetic=store.synthetic, checked_at=now, thorough=thorough)
+    for check in *data.CHECKS, *files.CHECKS:
+        with noting_failure(health.problems):  # a damaged file spoils one part of the report
             check(health, store, settings)
-        except FlarepipeError as error:  # a damaged file spoils one part of the report
-            if str(error) not in health.problems:
-                health.problems.append(str(error))
     return health

@@ -75,29 +75,27 @@ class Health(BaseModel):
         return Age(newest=newest, age_hours=hours and round(hours, 2))
 
     def text(self) -> str:
-        rows: list[tuple[str, object]] = [("Store", self.store), ("Live feed", self.live_feed)]
-        rows += [(f"Newest {name}", age) for name, age in self.data.items()]
+        rows: dict[str, object] = {"Store": self.store, "Live feed": self.live_feed}
+        rows |= {f"Newest {name}": age for name, age in self.data.items()}
         for name, service in self.services.items():
             state = "FAILING; last answered" if service.error else "answered"
-            rows.append((name, f"{state}: {service.last_success}"))
+            rows[name] = f"{state}: {service.last_success}"
         if labels := self.labels:
-            rows.append(
-                ("Labels", f"cover {labels.covered_share:.0%} of the last {labels.days} days")
-            )
+            rows["Labels"] = f"cover {labels.covered_share:.0%} of the last {labels.days} days"
             if months := list(labels.doubtful_months):
                 why = "too few flares have a region; --json gives each"
-                rows.append(
-                    ("Months without labels", f"{len(months)}, {months[0]} to {months[-1]}: {why}")
-                )
+                rows["Months without labels"] = f"{len(months)}, {months[0]} to {months[-1]}: {why}"
         if model := self.model:
             facts = f"trained until {model.trained_until:%F}, {model.flux_scale} flux scale"
-            rows.append(("Model", f"{model.id}, {facts}"))
+            rows["Model"] = f"{model.id}, {facts}"
         if last := self.last_forecast:
-            rows.append(("Last forecast", f"{last.issued} ({last.mode}, {last.status})"))
+            rows["Last forecast"] = f"{last.issued} ({last.mode}, {last.status})"
         if self.drift:
             name = max(self.drift, key=self.drift.__getitem__)
-            rows.append(("Drift", f"at most {self.drift[name]:.1%} out of range ({name})"))
+            rows["Drift"] = f"at most {self.drift[name]:.1%} out of range ({name})"
         lines = [SYNTHETIC_NOTICE] * self.synthetic + ["Healthy" if self.healthy else "UNHEALTHY"]
         lines += [f"  Problem: {text}" for text in self.problems]
         lines += [f"  Warning: {text}" for text in self.warnings]
-        return "\n".join([*lines, "", *(f"{name:<24}{value}" for name, value in rows if value)])
+        return "\n".join(
+            [*lines, "", *(f"{name:<24}{value}" for name, value in rows.items() if value)]
+        )

@@ -1,26 +1,19 @@
 """Datasets as users load them: with each window's keys and flare history."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
-from flarepipe.dataset import load
-from flarepipe.dataset.windows import BEYOND_LIMB
+from flarepipe.dataset.load import Dataset
 from flarepipe.errors import InputError
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.frames import epoch_seconds
 from flarepipe.inputs.delays import GAP
 from flarepipe.inputs.history import region_history
-from flarepipe.store import Store, open_home
 
 _ROWS_AT_ONCE = 100_000
 
 
-@dataclass(frozen=True)
-class DatasetWithHistory(load.Dataset):
+class DatasetWithHistory(Dataset):
     """Each method gives a row for each window that ``to_numpy`` gives for the same horizon."""
-
-    store: Store
 
     def keys(self, *, horizon_hours: int = 12) -> pl.DataFrame:
         """Which window each is, and the keys of the forecast that would be issued from it."""
@@ -46,18 +39,4 @@ class DatasetWithHistory(load.Dataset):
         )
 
 
-def load_dataset(
-    name: str = "default",
-    *,
-    home: str | Store | None = None,
-    where: pl.Expr = ~BEYOND_LIMB,
-    with_values: bool = True,
-) -> DatasetWithHistory:
-    """The windows that satisfy ``where``: by default, all but those beyond 70°.
-
-    ``home`` is the store, ``FLAREPIPE_HOME`` by default. Without ``with_values`` only the rows
-    are read.
-    """
-    store = open_home(home)
-    data = load.load_dataset(name, home=store, where=where, with_values=with_values)
-    return DatasetWithHistory(data.sheet, data.rows, data.values, store)
+load_dataset = DatasetWithHistory.load

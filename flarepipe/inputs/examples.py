@@ -10,7 +10,8 @@ import polars as pl
 
 from flarepipe import times
 from flarepipe.dataset.labels import outcome
-from flarepipe.dataset.sheet import DataSheet, read_sheet
+from flarepipe.dataset.load import DatasetFiles
+from flarepipe.dataset.sheet import DataSheet
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.dataset.splits import region_groups, split_by_time
 from flarepipe.dataset.windows import BEYOND_LIMB
@@ -109,29 +110,22 @@ def _read_windows(
     store: Store, sheet: DataSheet, where: pl.Expr
 ) -> tuple[pl.DataFrame, SharedWindows]:
     """A month at a time, so that the windows are never all in memory as the files hold them."""
-    folder, parameters, rows, count = store.dataset(sheet.name), sheet.spec.parameters, [], 0
+    parameters, rows, counts = sheet.spec.parameters, [], []
 
-    def parts_of(month: str) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-        nonlocal count
-        if (frame := folder.read_frame(f"{month}.parquet")) is None:
-            return
-        count += frame.height
+    def parts_of(frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         keys = frame.drop(parameters).with_row_index().filter(where).sort("harpnum", "obs_end")
         rows.append(keys.select(_KEYS))
+        counts.append(frame.height)
         series = [frame[name].to_numpy() for name in parameters]
         for part in keys.iter_slices(_WINDOWS_AT_ONCE):
             yield part, np.stack([values[part["index"].to_numpy()] for values in series], 1)
 
-    if not sheet.windows:
-        raise NotEnoughDataError(sheet.why_empty())
     with store.lock(f"dataset-{sheet.name}"):
-        parts = chain.from_iterable(map(parts_of, folder.months()))
+        if (files := DatasetFiles(store, sheet.name)).sheet != sheet:
+            raise files.incomplete()
+        parts = chain.from_iterable(map(parts_of, map(files.read, files.names)))
         windows = SharedWindows.of(parts, len(parameters), sheet.spec.steps)
-        if count != sheet.windows or read_sheet(store, sheet.name) != sheet:
-            raise NotEnoughDataError(
-                f"{folder.location()} lacks some of its windows, or has just changed. "
-                "Run `flarepipe dataset`, and train again."
-            )
+        files.confirm(sum(counts))
     return pl.concat(rows, rechunk=True), windows
 
 

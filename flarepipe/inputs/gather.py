@@ -64,19 +64,11 @@ def catalogue_for(store: Store, spec: DatasetSpec, first: datetime, end: datetim
     return load_catalogue(store, spec.flux_scale, start, end)
 
 
-def gather_in_batches(
-    store: Store,
-    spec: DatasetSpec,
-    issue_times: Sequence[datetime],
-    catalogue: Catalogue,
-    delays: Delays,
-    *,
-    with_records: bool = True,
-) -> Iterator[Inputs]:
-    """Inputs for ascending issue times, in batches that lie within a quarter of a year."""
+def in_batches(issue_times: Sequence[datetime]) -> Iterator[list[datetime]]:
+    """Ascending issue times, as many at once as ``gather`` can take: within a quarter of a year."""
     for _, quarter in groupby(issue_times, lambda time: (time.year, (time.month - 1) // 3)):
         while batch := list(islice(quarter, _ISSUES_AT_ONCE)):
-            yield gather(store, spec, batch, catalogue, delays, with_records=with_records)
+            yield batch
 
 
 def gather(
@@ -109,10 +101,8 @@ def gather(
     rows, windows = _drop_incomplete_windows(rows, windows)
 
     features, has_history = region_features(rows, catalogue)
-    rows, features = (
-        rows.with_columns(has_history=has_history),
-        features.hstack(fallback_features(rows)),
-    )
+    features = features.hstack(fallback_features(rows))
+    rows = rows.with_columns(has_history=has_history)
     sun, history = sun_features(store, issues["issue_time"], catalogue, spec.flux_scale, delays)
     issues = issues.hstack(history).with_columns(spotless=spotless)
     return Inputs(_add_disk_fallback(issues, rows), sun, rows, features, windows)

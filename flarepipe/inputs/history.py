@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
+from flarepipe.dataset.events import Spans, pair_flares
 from flarepipe.flares import coverage
-from flarepipe.flares.attribution import ATTRIBUTED, ATTRIBUTION_MIN_FLARES, ATTRIBUTION_MIN_SHARE
 from flarepipe.flares.catalogue import Catalogue
+from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.schema import ATTRIBUTED, ATTRIBUTION_MIN_FLARES, ATTRIBUTION_MIN_SHARE
 from flarepipe.frames import epoch_seconds
 from flarepipe.parameters import Series
 from flarepipe.settings import FluxScale
@@ -38,9 +39,9 @@ def region_history(
     rows: pl.DataFrame, catalogue: Catalogue, series: Series, cutoff: np.ndarray
 ) -> pl.DataFrame:
     """``log(1 + sum)`` of the flares of each row's regions that peaked by its cutoff."""
-    flares = _counted_flares(catalogue, CLASS_FLUX["C"])
+    flares = _counted_flares(catalogue, LETTER_FLUX["C"])
     pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
-    age, measures = cutoff[pairs.row] - pairs.peak, _measures(pairs.flux, CLASS_FLUX["C"])
+    age, measures = cutoff[pairs.row] - pairs.peak, _measures(pairs.flux, LETTER_FLUX["C"])
 
     def seen(decay_seconds: int) -> np.ndarray:
         weight = np.exp(-age / decay_seconds)
@@ -69,7 +70,7 @@ def sun_history(
 def format1_sun_history(catalogue: Catalogue, cutoff: np.ndarray) -> pl.DataFrame:
     """What the models of store format 1 read: ``log(0.5 + sum)`` of the flares from C1.0 up."""
     decay_hours = 12, 72, 650
-    sums, covered = _sun_sums(catalogue, cutoff, decay_hours, CLASS_FLUX["C"])
+    sums, covered = _sun_sums(catalogue, cutoff, decay_hours, LETTER_FLUX["C"])
     names = feature_names("c1_flares", decay_hours)
     return _frame(names, np.log(sums + 0.5), covered[:, -1] >= 0.12)
 
@@ -82,7 +83,7 @@ def _frame(names: list[str], values: np.ndarray, known: np.ndarray) -> pl.DataFr
 def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
     """Whether the last two days had an unlisted M or X flare, which no filling in makes up for."""
     missed = epoch_seconds(
-        catalogue.gaps.filter(pl.col("flux") >= CLASS_FLUX["M"])["known_at"].sort()
+        catalogue.gaps.filter(pl.col("flux") >= LETTER_FLUX["M"])["known_at"].sort()
     )
     before, by = np.searchsorted(missed, [cutoff - 2 * DAY_SECONDS, cutoff], side="right")
     return by > before
@@ -91,14 +92,14 @@ def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
 def _counted_flares(catalogue: Catalogue, floor_flux: float) -> pl.DataFrame:
     """The flares from the floor up, but for those of lists that do not hold them all."""
     peaks = epoch_seconds(catalogue.flares["peak"])
-    covered = Spans.covered(catalogue.coverage, CLASS_FLUX["C"]).contain(peaks, peaks)
+    covered = Spans.covered(catalogue.coverage, LETTER_FLUX["C"]).contain(peaks, peaks)
     between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
     return catalogue.flares.filter(between_gaps | pl.Series(covered), pl.col("flux") >= floor_flux)
 
 
 def _measures(flux: np.ndarray, floor_flux: float) -> np.ndarray:
     size = flux / floor_flux
-    return np.array([np.ones_like(size), flux >= CLASS_FLUX["M"], np.sqrt(size), size])
+    return np.array([np.ones_like(size), flux >= LETTER_FLUX["M"], np.sqrt(size), size])
 
 
 def _sun_sums(
@@ -135,7 +136,7 @@ def _filled_in(
     ``seen`` gives the sums over the listed flares, for a decay in seconds. Hours that the
     catalogue lacks are given the rate over the next longer time scale.
     """
-    listed = Spans.covered(catalogue.coverage, CLASS_FLUX["C"])
+    listed = Spans.covered(catalogue.coverage, LETTER_FLUX["C"])
     # Until a gap could be told, it passed for covered time.
     gaps = coverage.union(
         catalogue.gaps.select("start", "end", pl.col("known_at").dt.epoch("s")).rows()
@@ -175,7 +176,7 @@ def _attribution_is_sound(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarra
 
     It must also hold for the newest flares alone, which carry most of a history's weight.
     """
-    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
+    flares = catalogue.flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
     attributed = np.append(0, np.cumsum(flares.select(ATTRIBUTED).to_series().to_numpy()))
     first, last = (
         np.searchsorted(epoch_seconds(flares["peak"]), edge, side="right")

@@ -6,8 +6,9 @@ import polars as pl
 
 from flarepipe import geometry, times
 from flarepipe.console import notice
-from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.flares.catalogue import Catalogue
+from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.frames import attach
 from flarepipe.inputs.delays import GAP
 from flarepipe.inputs.patches import IS_STALE, LISTED_FOR
 from flarepipe.inputs.status import Status
@@ -99,7 +100,7 @@ def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl
 
 
 def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
-    flares = catalogue.flares.filter(pl.col("flux") >= CLASS_FLUX["C"])
+    flares = catalogue.flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
     return issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR).join_where(
         flares.select("peak", "noaa_ar", "latitude", "longitude"),
         pl.col("peak") <= pl.col("cutoff"),
@@ -131,13 +132,11 @@ def _number_by_position(patches: pl.DataFrame, listed: pl.DataFrame) -> pl.DataF
         if (found := geometry.match_position(latitude, longitude, nearby, days)) is not None:
             matches.append((nearby["index"][found], number))
     gained = pl.DataFrame(matches, {"index": pl.UInt32, "gained": pl.Int32}, orient="row")
-    patches = patches.with_row_index().join(
-        gained.group_by("index").agg("gained"), on="index", how="left", maintain_order="left"
-    )
+    patches = attach(patches, gained.group_by("index").agg("gained"))
     numbers = pl.concat_list(pl.col("noaa_ars").fill_null([]), "gained").list.sort()
     return patches.with_columns(
         noaa_ars=pl.coalesce(numbers, "noaa_ars"), by_position=pl.col("gained").is_not_null()
-    ).drop("index", "gained")
+    ).drop("gained")
 
 
 def _drop_superseded(patches: pl.DataFrame) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from flarepipe.dataset.windows import (
     fills_a_slot,
     record_columns,
 )
+from flarepipe.frames import attach
 from flarepipe.inputs.delays import GAP, STALE_AFTER
 from flarepipe.inputs.status import Status
 from flarepipe.parameters import Series
@@ -109,8 +110,7 @@ def _add_rejections(rows: pl.DataFrame, screened: pl.DataFrame, spec: DatasetSpe
             doubtful=telling.sum() > _HARMLESS_REJECTIONS,
         )
     )
-    rows = rows.with_row_index().join(found, on="index", how="left", maintain_order="left")
-    return rows.drop("index")
+    return attach(rows, found)
 
 
 def _newest_window(rows: pl.DataFrame, records: pl.DataFrame, spec: DatasetSpec) -> pl.Series:

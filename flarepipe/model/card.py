@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, computed_field, model_validator
 
+from flarepipe import times
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares import coverage
 from flarepipe.inputs.delays import GAP, Delays
@@ -15,7 +16,6 @@ from flarepipe.times import HOUR, Span
 
 #: Periods × (C, M, X).
 PerTarget = list[list[float]]
-_LONGEST_LIVE_WINDOW_HOURS = 60
 
 
 class Thresholds(BaseModel):
@@ -135,10 +135,7 @@ class Card(Design):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def years(self) -> list[int]:
-        last_instant = timedelta(microseconds=1)
-        return sorted(
-            {y for a, b in self.trained for y in range(a.year, (b - last_instant).year + 1)}
-        )
+        return sorted({int(m[:4]) for span in self.trained for m in times.months_between(*span)})
 
     @property
     def regions_end(self) -> datetime:
@@ -146,19 +143,6 @@ class Card(Design):
 
     def trained_on(self, start: datetime, end: datetime) -> bool:
         return overlaps(self.trained, start, end)
-
-    def why_not_live(self) -> str | None:
-        if self.spec.observation_hours > _LONGEST_LIVE_WINDOW_HOURS:
-            return (
-                f"Model {self.id} cannot go into service: a daily run fetches records for windows "
-                f"of up to {_LONGEST_LIVE_WINDOW_HOURS} hours."
-            )
-        if not (needed := self.spec.lorentz_parameters):
-            return None
-        return (
-            f"Model {self.id} cannot go into service: it needs {', '.join(needed)} from "
-            "cgem.lorentz, which has no near-real-time version and arrives over a month late."
-        )
 
     def facts(self) -> list[tuple[str, str]]:
         """The card for a reader, as headings and values."""
@@ -175,33 +159,25 @@ class Card(Design):
         )
         epochs = f"{self.epochs} epoch{'s' * (self.epochs != 1)}"
         ratios = ", ".join(f"{name} {ratio:.2f}" for name, ratio in self.live_ratios.items())
-        return [
-            ("Model", f"{self.id} ({self.family} family)"),
-            (
-                "Code",
-                ", ".join(filter(None, [f"flarepipe {self.code_version}", self.family_package])),
+        sun, delay = self.whole_sun, self.delays.flare_minutes
+        facts = {
+            "Model": f"{self.id} ({self.family} family)",
+            "Code": ", ".join(
+                filter(None, [f"flarepipe {self.code_version}", self.family_package])
             ),
-            ("Regions trained on", f"{regions}, {spans_text(self.regions_trained)}"),
-            *(
-                ("Whole Sun trained on", f"{sun.days:,} days, {spans_text(sun.trained)}")
-                for sun in filter(None, [self.whole_sun])
-            ),
-            ("Dataset", f"{self.dataset}, fingerprint {self.dataset_fingerprint}"),
-            ("Lead time", f"{GAP // HOUR} hours from a window to its forecast"),
-            (
-                "Flares count",
-                f"for the whole Sun from {self.delays.flare_minutes} minutes after their peak",
-            ),
-            ("Flux scale", self.spec.flux_scale),
-            ("Parameters", ", ".join(self.spec.parameters)),
-            ("Training", f"seed {self.seed}, {epochs}, on {self.device}"),
-            (
-                f"Brier skill from {self.held_back_from:%Y-%m-%d}",
-                scores or "too few events to tell",
-            ),
-            ("Live over training values at equal flux", ratios or "no live records to compare"),
-            *(("Note", note) for note in self.notes),
-        ]
+            "Regions trained on": f"{regions}, {spans_text(self.regions_trained)}",
+            "Whole Sun trained on": sun and f"{sun.days:,} days, {spans_text(sun.trained)}",
+            "Dataset": f"{self.dataset}, fingerprint {self.dataset_fingerprint}",
+            "Lead time": f"{GAP // HOUR} hours from a window to its forecast",
+            "Flares count": f"for the whole Sun from {delay} minutes after their peak",
+            "Flux scale": self.spec.flux_scale,
+            "Parameters": ", ".join(self.spec.parameters),
+            "Training": f"seed {self.seed}, {epochs}, on {self.device}",
+            f"Brier skill from {self.held_back_from:%F}": scores or "too few events to tell",
+            "Live over training values at equal flux": ratios or "no live records to compare",
+        }
+        known = [(heading, value) for heading, value in facts.items() if isinstance(value, str)]
+        return known + [("Note", note) for note in self.notes]
 
     def markdown(self) -> str:
         return "# Model card\n\n" + "".join(f"- **{k}:** {v}\n" for k, v in self.facts())

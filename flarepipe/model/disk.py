@@ -92,8 +92,7 @@ class FullDisk(nn.Module):
         """NaN where nothing is known. ``without`` leaves out the features that start so."""
         rates = rates_over(self.periods, self.sun.predict(inputs.sun_features, without=without))
         if regions is not None:
-            for index, period in enumerate(self.periods):
-                rates[:, index] = _combined(rates[:, index], inputs, regions, period)
+            rates = _combined(rates, self.periods, inputs, regions)
         return Probabilities(self.periods, -np.expm1(-rates))
 
     def with_fallbacks_bounded(self, inputs: Inputs, regions: Probabilities) -> Probabilities:
@@ -115,23 +114,26 @@ def _least(total: np.ndarray, top: np.ndarray) -> np.ndarray:
 
 
 def _combined(
-    sun: np.ndarray, inputs: Inputs, regions: Probabilities, period: Period
+    sun: np.ndarray, periods: list[Period], inputs: Inputs, regions: Probabilities
 ) -> np.ndarray:
-    """Issues × classes of rates for one period."""
-    own = period if period in regions.periods else DAY_AHEAD
-    total, top = (each.values[:, each.periods.index(own)] for each in region_rates(inputs, regions))
-    alone = (total + _QUIET_RATES_PER_DAY * own.end_hours / 24) / (1 - _UNSEEN_SHARE)
-    if own != period:  # a later day takes each region's day ahead, until it sets
-        days = days_until_setting(inputs.regions, inputs.region_features)
-        in_view = (days - period.start / DAY).clip(0, 1)[:, None, None]
-        staying = replace(regions, values=1 - (1 - regions.values) ** in_view)
-        total = region_rates(inputs, staying)[0].values[:, regions.periods.index(own)]
-    weight = _REGIONS_WEIGHT[period.start_hours // 24]
-    mean = sun ** (1 - weight) * (total + _UNSEEN_SHARE * sun) ** weight
-    mean = np.where(np.isnan(sun), alone, mean)
+    """Issues × periods × classes of rates, from the whole Sun's in that shape."""
+    totals, tops = region_rates(inputs, regions)
+    days_in_view = days_until_setting(inputs.regions, inputs.region_features)[:, None, None]
     # A window that its family gave no number for adds nothing to the total. That is no quiet Sun.
     unforecast = inputs.has_window & np.isnan(regions.values).any(axis=(1, 2))
     described = inputs.regions_describe_disk.copy()
     described[inputs.regions["issue"].to_numpy()[unforecast]] = False
-    rate = np.where(described[:, None], mean, sun)
-    return np.maximum(rate, _least(total, top)) if own == period else rate
+    rates = []
+    for period, rate in zip(periods, sun.swapaxes(0, 1), strict=True):
+        own = period if period in regions.periods else DAY_AHEAD
+        total, top = (each.values[:, each.periods.index(own)] for each in (totals, tops))
+        alone = (total + _QUIET_RATES_PER_DAY * own.end_hours / 24) / (1 - _UNSEEN_SHARE)
+        if own != period:  # a later day takes each region's day ahead, until it sets
+            in_view = (days_in_view - period.start / DAY).clip(0, 1)
+            staying = replace(regions, values=1 - (1 - regions.values) ** in_view)
+            total = region_rates(inputs, staying)[0].values[:, regions.periods.index(own)]
+        weight = _REGIONS_WEIGHT[period.start_hours // 24]
+        mean = rate ** (1 - weight) * (total + _UNSEEN_SHARE * rate) ** weight
+        rate = np.where(described[:, None], np.where(np.isnan(rate), alone, mean), rate)
+        rates.append(np.maximum(rate, _least(total, top)) if own == period else rate)
+    return np.stack(rates, 1)

@@ -1,4 +1,4 @@
-"""The interface of a model family: one way to forecast the regions that have a window."""
+"""The interface of a model family, and what our own families share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,11 +13,16 @@ from scipy.special import logit
 from flarepipe.inputs.cases import Cases, LabelledCases
 from flarepipe.model.card import Design
 from flarepipe.network.loop import Progress
+from flarepipe.network.ordered import OrderedLinear
 from flarepipe.parameters import GROUPS
 from flarepipe.periods import Period, headline
 
 Arrays = dict[str, np.ndarray]
 HISTORY_DRIVER = "Flare history"
+
+_CALIBRATION_FOLDS = 4
+#: Divided by the number of flaring regions, which is the real size of the sample.
+_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -113,3 +118,28 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     """The arrays whose names begin with ``prefix.``, without it."""
     start = f"{prefix}."
     return {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}
+
+
+def one_in_three_hours(cases: LabelledCases, design: Design) -> LabelledCases:
+    """More windows than these add time and no information."""
+    step = (len(cases) // 250_000 + 1) * max(3 // design.spec.stride_hours, 1)
+    return cases.take(np.arange(0, len(cases), step))
+
+
+def fit_on_regions(
+    regression: OrderedLinear,
+    inputs: torch.Tensor,
+    levels: np.ndarray,
+    regions: np.ndarray,
+    *,
+    calibrated: bool = True,
+) -> None:
+    """``regions`` numbers each row's region. Calibration leaves a quarter of them out in turn."""
+    flaring = len(np.unique(regions[(levels == 1).any(axis=(1, 2))]))
+    folds = torch.from_numpy(regions % _CALIBRATION_FOLDS).to(inputs.device)
+    regression.fit(
+        inputs,
+        torch.from_numpy(levels).to(inputs.device),
+        penalty=_PENALTY / max(flaring, 10),
+        folds=folds if calibrated else None,
+    )

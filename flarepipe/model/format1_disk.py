@@ -34,10 +34,8 @@ class Format1Disk(nn.Module):
         logits = self.from_history(torch.from_numpy(as_matrix(inputs.sun_features, self.names)))
         if regions is None:
             return Probabilities(self.periods, class_probabilities(logits).numpy())
-        total, highest = (
-            region_rates(inputs, _riskiest_per_number(inputs, regions))[0],
-            region_rates(inputs, regions)[1],
-        )
+        total, _ = region_rates(inputs, _riskiest_per_number(inputs, regions))
+        _, highest = region_rates(inputs, regions)
         rates = np.log(np.column_stack([total.headline("c"), total.headline("m")]) + _FLOOR)
         rates[~inputs.regions_describe_disk] = np.nan
         both = torch.stack([logits, self.from_regions(torch.from_numpy(rates).float())])

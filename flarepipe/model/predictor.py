@@ -14,7 +14,7 @@ from scipy.special import logit
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.features import as_matrix
-from flarepipe.inputs.gather import Inputs, gather_in_batches
+from flarepipe.inputs.gather import Inputs, gather, in_batches
 from flarepipe.model import format1, registry
 from flarepipe.model.card import Card, Design
 from flarepipe.model.disk import FullDisk, region_rates
@@ -69,22 +69,13 @@ class Predictor:
         }
         return {f"{part}.{k}": a for part, arrays in parts.items() for k, a in arrays.items()}
 
-    def to_bytes(self) -> bytes:
-        return safetensors.numpy.save(self.arrays())
-
     def gather(
         self, store: Store, issue_times: Sequence[datetime], catalogue: Catalogue
     ) -> Iterator[Inputs]:
         """This model's inputs for ascending issue times, in batches."""
-        design = self.design
-        return gather_in_batches(
-            store,
-            design.spec,
-            issue_times,
-            catalogue,
-            design.delays,
-            with_records=design.reads_records,
-        )
+        spec, delays, with_records = self.design.spec, self.design.delays, self.design.reads_records
+        for batch in in_batches(issue_times):
+            yield gather(store, spec, batch, catalogue, delays, with_records=with_records)
 
     def predict(self, inputs: Inputs) -> Prediction:
         regions = self.predict_regions(inputs)
@@ -139,14 +130,12 @@ class Predictor:
         plain, informed = (Probabilities(periods, rows) for rows in values)
         product = -np.expm1(-region_rates(inputs, plain)[0].values)
         product[inputs.issues["fallback"].is_not_null().to_numpy()] = np.nan
+        by_history = self.disk.predict(inputs, None, without=("radio_", "swpc_"))
+        unaided = self.disk.predict(inputs, regions, without=("swpc_",))
         return {
             "logistic": Prediction(plain, Probabilities(periods, product)),
-            "logistic_history": Prediction(
-                informed, self.disk.predict(inputs, None, without=("radio_", "swpc_"))
-            ),
-            "without_swpc": Prediction(
-                regions, self.disk.predict(inputs, regions, without=("swpc_",))
-            ),
+            "logistic_history": Prediction(informed, by_history),
+            "without_swpc": Prediction(regions, unaided),
         }
 
 

@@ -8,7 +8,6 @@ from typing import TypeVar, get_args
 import numpy as np
 import safetensors.numpy
 
-from flarepipe import times
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.model.card import Card
 from flarepipe.model.plugins import find_plugin
@@ -22,6 +21,7 @@ from flarepipe.store.kinds import NAME
 T = TypeVar("T")
 
 CARD, WEIGHTS, TRIAL_WEIGHTS = "card.json", "weights.safetensors", "trial.safetensors"
+_LONGEST_LIVE_WINDOW_HOURS = 60
 _BUNDLED = files("flarepipe.model") / "bundled"
 #: The first release copied its bundled model into a store without starting the service record.
 _FIRST_BUNDLED_ID = "20150101-2a67d8bf"
@@ -110,14 +110,19 @@ def check_family(card: Card) -> None:
 
 def why_not_live(store: Store, card: Card) -> str | None:
     """Why live forecasts could not give the model its inputs, if they could not."""
-    if refusal := card.why_not_live():
-        return refusal
-    if not (lacking := absent_from_live_records(store, own_parameters(card.spec.parameters))):
+    if card.spec.observation_hours > _LONGEST_LIVE_WINDOW_HOURS:
+        why = f"a daily run fetches records for windows of up to {_LONGEST_LIVE_WINDOW_HOURS} hours"
+    elif lacking := ", ".join(card.spec.lorentz_parameters):
+        why = f"it needs {lacking} from cgem.lorentz, which has no near-real-time version and "
+        why += "arrives over a month late"
+    elif lacking := ", ".join(
+        absent_from_live_records(store, own_parameters(card.spec.parameters))
+    ):
+        why = f"the live records lack {lacking}. JSOC does not give it, so it must keep coming by "
+        why += "`flarepipe import sharp --nrt`"
+    else:
         return None
-    return (
-        f"Model {card.id} cannot go into service: the live records lack {', '.join(lacking)}. "
-        "JSOC does not give it, so it must keep coming by `flarepipe import sharp --nrt`."
-    )
+    return f"Model {card.id} cannot go into service: {why}."
 
 
 def why_not_finite(store: Store, card: Card) -> str | None:
@@ -201,7 +206,8 @@ def record(store: Store, decision: Decision, flux_scale: FluxScale) -> Decision:
         served = service.served.setdefault(flux_scale, [])
         if decision.promoted and served[-1:] != [decision.model_id]:
             served.append(decision.model_id)
-        _write(store, service, decision)
+        service.decisions.append(decision)
+        write_copies(store, service)
     return decision
 
 
@@ -216,7 +222,10 @@ def ready_to_serve(store: Store, model_id: str, flux_scale: FluxScale) -> None:
 
 def promote(store: Store, model_id: str, flux_scale: FluxScale) -> Decision:
     ready_to_serve(store, model_id, flux_scale)
-    return record(store, _by_operator(model_id, "Promoted without the gate."), flux_scale)
+    reason = "Promoted without the gate."
+    return record(
+        store, Decision(model_id=model_id, by="operator", promoted=True, reason=reason), flux_scale
+    )
 
 
 def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
@@ -235,17 +244,9 @@ def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
                 f"Cannot return to {restored}, so {withdrawn} stays in service. {error} "
                 "`flarepipe models promote ID` chooses another."
             ) from None
-        decision = _by_operator(restored, f"Rolled back from {withdrawn}.")
-        _write(store, service, decision)
-    return decision
-
-
-def _by_operator(model_id: str, reason: str) -> Decision:
-    return Decision(
-        time=times.now(), model_id=model_id, by="operator", promoted=True, reason=reason
-    )
-
-
-def _write(store: Store, service: ServiceLog, decision: Decision) -> None:
-    service.decisions.append(decision)
-    write_copies(store, service)
+        reason = f"Rolled back from {withdrawn}."
+        service.decisions.append(
+            Decision(model_id=restored, by="operator", promoted=True, reason=reason)
+        )
+        write_copies(store, service)
+    return service.decisions[-1]

@@ -6,14 +6,15 @@ It cannot be worked out from other files, so it is kept twice.
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from flarepipe import times
 from flarepipe.model.card import target_name
 from flarepipe.settings import FluxScale
 from flarepipe.store import Folder, Store
 
 
-class Comparison(BaseModel):
+class Gain(BaseModel):
     """The rival's Brier score minus the new model's, on the same rows: above 0 favours the new."""
 
     rival: str
@@ -34,12 +35,12 @@ class Comparison(BaseModel):
 
 
 class Decision(BaseModel):
-    time: datetime
+    time: datetime = Field(default_factory=lambda: times.now())
     model_id: str
     by: Literal["gate", "operator"]
     promoted: bool
     reason: str
-    comparisons: list[Comparison] = []
+    comparisons: list[Gain] = []
 
 
 class ServiceLog(BaseModel):

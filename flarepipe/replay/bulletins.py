@@ -8,7 +8,7 @@ from flarepipe import times
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
 from flarepipe.swpc import bulletins, products
-from flarepipe.swpc.screen import DAYS
+from flarepipe.swpc.screen import FORECAST_DAYS
 from flarepipe.times import DAY
 
 _PROBABILITIES_FOR, _FLUX_FOR = timedelta(days=30), timedelta(days=41)
@@ -19,12 +19,12 @@ _RATE_PER_DAY = {"c": 0.5, "m": 0.06, "x": 0.006}
 ACTIVITY = (pl.col("USFLUX") / 1e22) ** 1.5
 
 
-def percent(letter: str, activity: pl.Expr) -> pl.Expr:
+def made_up_percent(letter: str, activity: pl.Expr) -> pl.Expr:
     """A made-up forecast for a day, in whole percent as SWPC gives it."""
     return (100 * (1 - (-_RATE_PER_DAY[letter] * activity).exp())).round().clip(1, 99)
 
 
-def swpc_product(path: str, sun: Sun, now: datetime) -> str | bytes | None:
+def live_product(path: str, sun: Sun, now: datetime) -> str | bytes | None:
     """What SWPC serves at a path; None if that is no product of the bulletins."""
     if path == "text/sgarf.txt":
         recent = _issued(sun, now - _PROBABILITIES_FOR, now)
@@ -46,7 +46,7 @@ def bulletin_text(sun: Sun, day: date, now: datetime) -> str | bytes | None:
     if (rows := _issued(sun, issued - DAY, issued)).is_empty():
         return None
     row = rows.row(0, named=True)
-    m, x = ("/".join(f"{100 * row[f'p_{c}_day{n}']:02.0f}" for n in DAYS) for c in "mx")
+    m, x = ("/".join(f"{100 * row[f'p_{c}_day{n}']:02.0f}" for n in FORECAST_DAYS) for c in "mx")
     return (
         ":Product: Report of Solar-Geophysical Activity\n"
         f":Issued: {day:%Y %b %d} 2200 UTC\n"
@@ -91,9 +91,12 @@ def _made_up(sun: Sun, start: datetime, end: datetime) -> pl.DataFrame:
             "issued",
             radio_flux=(66 + 12 * pl.col("flux") ** 0.75).round(),
             **{
-                f"p_{letter}_day{day}": percent(letter, pl.col("activity") * 0.9 ** (day - 1)) / 100
+                f"p_{letter}_day{day}": made_up_percent(
+                    letter, pl.col("activity") * 0.9 ** (day - 1)
+                )
+                / 100
                 for letter in "cmx"
-                for day in DAYS
+                for day in FORECAST_DAYS
             },
         )
     )
@@ -105,21 +108,12 @@ def _probabilities(rows: pl.DataFrame) -> str:
         **{
             f"{letter}_class_{day}_day": (100 * pl.col(f"p_{letter}_day{day}")).round().cast(int)
             for letter in "cmx"
-            for day in DAYS
+            for day in FORECAST_DAYS
         },
     ).write_json()
 
 
 def _radio_flux(rows: pl.DataFrame) -> str:
-    return (
-        rows.drop_nulls("radio_flux")
-        .select(
-            time_tag=(pl.col("issued") - _FLUX_MEASURED_BEFORE_ISSUE).dt.to_string(
-                "%Y-%m-%dT%H:%M:%S"
-            ),
-            frequency=2800,
-            flux="radio_flux",
-            reporting_schedule=pl.lit("Noon"),
-        )
-        .write_json()
-    )
+    time = (pl.col("issued") - _FLUX_MEASURED_BEFORE_ISSUE).dt.to_string("%Y-%m-%dT%H:%M:%S")
+    rows = rows.select(time_tag=time, frequency=2800, flux="radio_flux").drop_nulls()
+    return rows.with_columns(reporting_schedule=pl.lit("Noon")).write_json()

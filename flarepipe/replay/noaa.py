@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 import polars as pl
 
-from flarepipe.replay import automatic, bulletins, goes
+from flarepipe.replay import bulletins, goes
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
 from flarepipe.times import DAY, as_utc
@@ -52,17 +52,14 @@ def swpc_product(
 ) -> str | bytes | None:
     """What SWPC serves at a path, given the flares and live records published so far."""
     # An empty list would claim a quiet Sun for days that this Sun does not have.
-    if path == "json/edited_events.json" and sun.start < now <= sun.end:
-        return edited_events(flares, now)
-    if path in goes.PRODUCTS and sun.start < now <= sun.end:
-        return goes.xray_flux(sun, now - goes.PRODUCTS[path], now)
-    if path == automatic.WEEK_PATH and sun.start < now <= sun.end:
-        return automatic.week(sun, now)
-    if path == automatic.LATEST_PATH and sun.start < now <= sun.end:
-        return automatic.latest(sun, now)
+    if sun.start < now <= sun.end:
+        if path == "json/edited_events.json":
+            return edited_events(flares, now)
+        if product := goes.PRODUCTS.get(path.removeprefix("json/goes/primary/")):
+            return product(sun, now)
     if path == "json/solar_regions.json":
         return solar_regions(nrt.filter(pl.col("time") < now), flares, now, synthetic=sun.synthetic)
-    return bulletins.swpc_product(path, sun, now)
+    return bulletins.live_product(path, sun, now)
 
 
 def edited_events(flares: pl.DataFrame, now: datetime) -> str:
@@ -89,7 +86,9 @@ def solar_regions(
     """Numbered regions at the end of each day, with classes and probabilities by rules of thumb."""
     made_up = {
         **{
-            f"{c}_flare_probability": bulletins.percent(c, bulletins.ACTIVITY).cast(pl.Int32)
+            f"{c}_flare_probability": bulletins.made_up_percent(c, bulletins.ACTIVITY).cast(
+                pl.Int32
+            )
             for c in "cmx"
         },
         "spot_class": _graded(pl.col("USFLUX") / 1e22, _MCINTOSH_FROM_FLUX),

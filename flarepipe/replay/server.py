@@ -1,24 +1,29 @@
-"""The HTTP server that plays the four services."""
+"""The HTTP server that plays the four services, and the ways in which the real ones fail."""
 
+import random
 import re
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from email.utils import format_datetime
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 import polars as pl
 
 from flarepipe import times
 from flarepipe.replay import bulletins, hek, jsoc, noaa
-from flarepipe.replay.faults import Faults
 from flarepipe.replay.sun import Sun
 from flarepipe.settings import Settings, load_settings
 from flarepipe.times import HOUR
+
+Fault = Literal["unavailable", "html", "cut-off", "silence", "too-many", "nested"]
+#: Those that are drawn at random. The others come only when scripted.
+FAULT_KINDS: tuple[Fault, ...] = ("unavailable", "html", "cut-off", "silence")
 
 _ROOTS = {
     "jsoc": "jsoc/cgi-bin/ajax/",
@@ -30,6 +35,20 @@ _DATED = r"(\d{4})/(\d\d)/(\1\2\d\d)"
 _REPORT_PATH = re.compile(rf"/ncei/solar_event_reports/{_DATED}events\.txt")
 _BULLETIN_PATH = re.compile(rf"/ncei/reports_solar_geophysical_activity/{_DATED}RSGA\.txt")
 _LONG_AFTER = datetime.max.replace(tzinfo=UTC)
+
+
+class Faults:
+    """Spoils the next requests as scripted, and after that a random share of them."""
+
+    def __init__(self, *, rate: float = 0, script: Iterable[Fault | None] = (), seed: int = 0):
+        self._rate = rate
+        self._script = list(script)
+        self._random = random.Random(seed)
+
+    def draw(self) -> Fault | None:
+        if self._script:
+            return self._script.pop(0)
+        return self._random.choice(FAULT_KINDS) if self._random.random() < self._rate else None
 
 
 @dataclass

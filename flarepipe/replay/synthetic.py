@@ -186,13 +186,9 @@ def _flares(rng: np.random.Generator, patch: pl.DataFrame, numbers: list[int]) -
         peak = start + timedelta(minutes=int(rng.integers(3, 20)))
         end = peak + timedelta(minutes=int(rng.integers(3, 30)))
         attributed = row["numbered"] and rng.random() < 0.95
+        number = int(rng.choice(numbers)) if attributed else None
+        place = round(row["latitude"]), round(row["longitude"])
         flares.append(
-            (
-                *(start, peak, end),
-                "BCMX"[int(exponent) + 7] + mantissa,
-                int(rng.choice(numbers)) if attributed else None,
-                *(round(row["latitude"]), round(row["longitude"])),
-                "G16",
-            )
+            (start, peak, end, "BCMX"[int(exponent) + 7] + mantissa, number, *place, "G16")
         )
     return flares

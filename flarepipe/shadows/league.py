@@ -9,7 +9,7 @@ from flarepipe.forecast.schema import DAILY, PROBABILITIES
 from flarepipe.shadows.roster import ROSTER, Shadow
 from flarepipe.store import Store
 from flarepipe.verification import read_verified
-from flarepipe.verification.record import SCOPES, Skill, skills_of
+from flarepipe.verification.record import SCOPE_NAMES, Skill, skills_of
 from flarepipe.verification.sample import OURS
 from flarepipe.verification.standing import TOO_FEW, Standing, standing_of
 from flarepipe.verification.sums import add_up
@@ -91,7 +91,13 @@ def _last_run(shadow: Shadow) -> str | None:
 
 def _line(place: Place) -> list[object]:
     standing, skill = place.standing, place.skill
-    line = [SCOPES[skill.scope], skill.period, place.model_id, standing.events, standing.forecasts]
+    line = [
+        SCOPE_NAMES[skill.scope],
+        skill.period,
+        place.model_id,
+        standing.events,
+        standing.forecasts,
+    ]
     if not standing.brier_skill:
         return [*line, place.lacks, TOO_FEW]
     scores = (standing.brier_skill[method].text() for method in (SHADOW, OURS))

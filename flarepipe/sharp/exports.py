@@ -71,13 +71,8 @@ def read_export(
         for batch in tables.read_batches(path, _layout(options), MAX_ROWS, tally.notes):
             batch = _with_keys_from_names(batch, path, options)
             # JSOC fills a keyword that the series lacks with this.
-            batch = batch.drop(
-                column.name
-                for column in batch.select(
-                    pl.col(pl.String).exclude("HARPNUM", "T_REC", *own.names)
-                )
-                if (column == NO_SUCH_KEYWORD).any()
-            )
+            texts = batch.select(pl.col(pl.String).exclude("HARPNUM", "T_REC", *own.names))
+            batch = batch.drop(text.name for text in texts if (text == NO_SUCH_KEYWORD).any())
             batch = numbers.read(batch, [n for n in (*POSITIONS, *ALL_PARAMETERS) if n in batch])
             batch = tally.keep_sound(_with_quality(_with_keys(own.read(batch, numbers), dates)))
             for series, part in _by_series(batch, path, options.series):
@@ -235,13 +230,10 @@ def _with_keys(batch: pl.DataFrame, dates: tables.TimeReader) -> pl.DataFrame:
         ungrouped(pl.lit(as_text(given["HARPNUM"]))).cast(pl.Int32, strict=False).alias("HARPNUM")
     )
     time, slot = pl.col("T_REC"), pl.col("T_REC").dt.round(_SLOT)
-    shown = pl.lit(as_text(given["T_REC"])).fill_null("")
+    harpnum, shown = (pl.lit(as_text(column)).fill_null("") for column in given)
     fault = (
         pl.when(pl.col("HARPNUM").fill_null(0) <= 0)
-        .then(
-            "HARPNUM is not a number such as 377: "
-            + pl.lit(as_text(given["HARPNUM"])).fill_null("")
-        )
+        .then("HARPNUM is not a number such as 377: " + harpnum)
         .when(time.is_null())
         .then("T_REC is not a time such as 2011.02.15_00:00:00_TAI: " + shown)
         .when(~time.is_between(_FIRST_RECORD, times.now()))

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from flarepipe.flares import xrays
-from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.classes import LETTER_FLUX, class_name
 from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
-from flarepipe.site.wording import flare_name, goes_class
+from flarepipe.site.wording import flare_name
 from flarepipe.store import MonthlyTable, Store
 from flarepipe.swpc.latest import LATEST_FLARE, LatestFlare
 from flarepipe.times import DAY
@@ -68,6 +68,6 @@ def read_flares(
     listed = MonthlyTable(store.flares, FLARE, "peak", disposable=True).read(start, end, columns)
     listed = listed.with_columns(flux=FLUX_COLUMNS[flux_scale]).filter(pl.col("flux") >= least)
     return [
-        flare | {"name": flare_name(flare["flux"], goes_class(flare["flux_reported"]))}
+        flare | {"name": flare_name(flare["flux"], class_name(flare["flux_reported"]))}
         for flare in listed.sort("peak").to_dicts()
     ]

@@ -17,7 +17,7 @@ from flarepipe.inputs.status import Status
 from flarepipe.model.card import Card
 from flarepipe.model.registry import read_card
 from flarepipe.parameters import SERIES
-from flarepipe.periods import headline_rows
+from flarepipe.periods import headline_disk
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time
 from flarepipe.site.activity import SHOWN, read_activity, read_flares
@@ -42,7 +42,7 @@ class Desk:
         self.alert_levels = {"m": settings.alert_p_m, "x": settings.alert_p_x}
         #: The full disk's rows, and that of the day ahead.
         self.disk = forecast.filter(scope="full_disk").sort("horizon_hours").to_dicts()
-        self.issue = issue = headline_rows(forecast).filter(scope="full_disk").row(0, named=True)
+        self.issue = issue = headline_disk(forecast)
         self.time: datetime = issue["issue_time"]
         self.daily = is_daily(self.time)
         self.spotless = Status.NO_REGIONS in issue["status"]

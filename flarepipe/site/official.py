@@ -11,7 +11,7 @@ from flarepipe.inputs.patches import LISTED_FOR
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.regions import read_swpc_regions
-from flarepipe.swpc.screen import DAYS
+from flarepipe.swpc.screen import FORECAST_DAYS
 from flarepipe.times import DAY, SECOND
 
 
@@ -31,7 +31,7 @@ class OfficialDay:
 
 def official_days(store: Store, time: datetime) -> list[OfficialDay]:
     """The days of SWPC's newest forecast that had not ended by then."""
-    bulletins = read_bulletins(store, time - len(DAYS) * DAY, time + SECOND)
+    bulletins = read_bulletins(store, time - len(FORECAST_DAYS) * DAY, time + SECOND)
     days = [
         OfficialDay(
             row["issued"],
@@ -39,7 +39,7 @@ def official_days(store: Store, time: datetime) -> list[OfficialDay]:
             {letter: row[f"p_{letter}_day{day}"] for letter in "cmx"},
         )
         for row in bulletins.drop_nulls("p_m_day1").tail(1).to_dicts()
-        for day in DAYS
+        for day in FORECAST_DAYS
     ]
     return [day for day in days if day.start + DAY > time]
 

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE
-from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.classes import LETTER_FLUX, class_name
 from flarepipe.forecast.explanation import FLARE_DAYS, MIN_CORRELATION
 from flarepipe.forecast.table import percent, reasons
 from flarepipe.inputs.delays import GAP, STALE_AFTER
@@ -37,12 +37,12 @@ _TEMPLATES.filters.update(
     utc=wording.utc,
     day=wording.day,
     day_and_time=wording.day_and_time,
-    duration=wording.duration,
+    duration=wording.short_duration,
     reasons=reasons,
     factor=wording.factor,
     score=wording.score,
     quantity=wording.quantity,
-    goes_class=wording.goes_class,
+    goes_class=class_name,
     risk=charts.risk_level,
     # One line of printable characters, so that outside text cannot add lines to a bulletin.
     paragraph=lambda text: textwrap.fill(

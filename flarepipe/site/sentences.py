@@ -41,7 +41,7 @@ def basis(desk: Desk) -> str | None:
 def _lack(desk: Desk, status: str) -> str:
     if status not in (Status.NO_SHARP_DATA, Status.STALE) or not (last := desk.last_record):
         return reasons(status)
-    age = wording.duration(desk.time - last)
+    age = wording.short_duration(desk.time - last)
     return f"no usable magnetic data from JSOC since {wording.utc(last)} ({age} before issue)"
 
 

@@ -18,7 +18,7 @@ BIG_FLUX = 5 * LETTER_FLUX["M"]
 
 
 @dataclass(frozen=True)
-class BigFlare:
+class JudgedFlare:
     """The strongest flare of a forecast's period."""
 
     flare: Row
@@ -35,7 +35,7 @@ class Trust:
     skill: Skill | None
     #: The record's rows of that period in the last ``RECENT_DAYS``, and their big flares.
     recent: list[Row]
-    big_flares: list[BigFlare]
+    big_flares: list[JudgedFlare]
 
 
 def read_trust(store: Store, issue: Row, alert_levels: dict[str, float]) -> list[Trust]:
@@ -56,13 +56,13 @@ def read_trust(store: Store, issue: Row, alert_levels: dict[str, float]) -> list
 
 def _big_flares(
     rows: pl.DataFrame, flares: list[Row], alert_levels: dict[str, float]
-) -> list[BigFlare]:
+) -> list[JudgedFlare]:
     """Newest first. A flare that lies in several periods is judged by the last forecast of it."""
-    found: dict[object, BigFlare] = {}
+    found: dict[object, JudgedFlare] = {}
     for row in rows.to_dicts():
         inside = [f for f in flares if row["valid_start"] < f["peak"] <= row["valid_end"]]
         if flare := max(inside, key=lambda f: f["flux"], default=None):
             letter = "x" if flare["flux"] >= LETTER_FLUX["X"] else "m"
             called = (row[f"p_{letter}"] or 0) >= alert_levels[letter]
-            found[flare["peak"]] = BigFlare(flare, row, letter, called)
+            found[flare["peak"]] = JudgedFlare(flare, row, letter, called)
     return list(reversed(found.values()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from flarepipe.flares.classes import LETTER_FLUX
+from flarepipe.flares.classes import LETTER_FLUX, class_name
 from flarepipe.times import HOUR
 
 MODES = {
@@ -32,17 +32,11 @@ def cautions(flags: list[str]) -> list[str]:
     return [f"{', '.join(names)} {meaning}".strip() for meaning, names in named.items()]
 
 
-def goes_class(flux: float) -> str:
-    """Rounded down, so that a flare just short of M1.0 does not read C10.0."""
-    letter = ["A", *(letter for letter, floor in LETTER_FLUX.items() if flux >= floor)][-1]
-    return f"{letter}{int(round(flux / LETTER_FLUX[letter] * 10, 6)) / 10:.1f}"
-
-
 def flare_name(flux: float, reported: str) -> str:
     """The class that a flare is known by, with ours beside it where the flux scales differ."""
     reported_flux = LETTER_FLUX[reported[0]] * float(reported[1:] or 1)
     same = abs(flux / reported_flux - 1) < 0.1
-    return reported if same else f"{reported} ({goes_class(flux)} on today’s scale)"
+    return reported if same else f"{reported} ({class_name(flux)} on today’s scale)"
 
 
 def counts(flares: Sequence[int | None]) -> str:
@@ -104,7 +98,7 @@ def day_and_time(time: datetime) -> str:
     return f"{day(time)} {time:%H:%M}"
 
 
-def duration(span: timedelta) -> str:
+def short_duration(span: timedelta) -> str:
     hours = span / HOUR
     if hours >= 72:
         return f"{hours / 24:,.0f} days"

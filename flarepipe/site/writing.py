@@ -14,8 +14,7 @@ from flarepipe.forecast.archive import (
     read_forecasts,
     standing_forecast,
 )
-from flarepipe.forecast.names import LIVE_ENDING
-from flarepipe.forecast.schema import is_daily
+from flarepipe.forecast.schema import LIVE_ENDING, is_daily
 from flarepipe.model.registry import serving_id
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import newest_time

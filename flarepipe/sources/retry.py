@@ -4,7 +4,7 @@ import re
 import reprlib
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -27,19 +27,12 @@ from flarepipe.errors import InputError, SourceError, redact
 from flarepipe.settings import Settings
 
 T = TypeVar("T")
+#: The objects of a JSON reply.
+JsonRows = Sequence[Mapping[str, Any]]
 
 # What the clients raise for a dead connection, a cut-off body, HTML, or JSON of another shape.
-_FAILURES = (
-    OSError,
-    HTTPException,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    OverflowError,
-    RecursionError,
-    SourceError,
-)
+_WRONG_SHAPE = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
+_FAILURES = OSError, HTTPException, SourceError, *_WRONG_SHAPE
 _LONGEST_WAIT_SECONDS = 60
 # A service that asks for a longer wait is given up on, so that it cannot hold up a forecast.
 _LONGEST_ASKED_WAIT_SECONDS = 120
@@ -101,10 +94,8 @@ def _may_pass(error: BaseException) -> bool:
     if _asked_wait_seconds(error) > _LONGEST_ASKED_WAIT_SECONDS:
         return False
     if isinstance(error, HTTPError):
-        return error.code >= 500 or error.code in (
-            HTTPStatus.REQUEST_TIMEOUT,
-            HTTPStatus.TOO_MANY_REQUESTS,
-        )
+        passing = HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS
+        return error.code >= 500 or error.code in passing
     return isinstance(error, _FAILURES)
 
 

@@ -6,7 +6,7 @@ import uuid
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -108,8 +108,6 @@ class LocalBackend(Backend):
 def _sweep(folder: Path) -> None:
     """Remove the partial files that killed writers left over an hour ago."""
     for path in folder.iterdir():
-        try:
+        with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > times.HOUR_SECONDS:
                 path.unlink()
-        except FileNotFoundError:
-            continue

@@ -22,6 +22,8 @@ from flarepipe.store import kinds
 from flarepipe.store.backend import Backend
 
 T = TypeVar("T")
+#: The columns to read: their names, a test of a name, or None for all.
+Wanted = Sequence[str] | Callable[[str], bool] | None
 #: Sorts after the name of any file.
 LAST_NAME = chr(sys.maxunicode)
 _PARSE_ERRORS = (
@@ -103,23 +105,23 @@ class Folder:
 
     def read_rebuildable(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """Like ``read``, for a file that can be made again: a damaged one reads as absent."""
-        try:
+        with suppress(DamagedFileError):
             return self.read(name, parse)
-        except DamagedFileError:
-            return None
+        return None
 
     def read_json(self, name: str) -> Any:
         return self.read(name, json.loads)
 
-    def read_table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table | None:
+    def read_table(self, name: str, columns: Wanted = None) -> pa.Table | None:
         def parse(data: bytes) -> pa.Table:
             file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            return file.read(columns)
+            names = filter(columns, file.schema_arrow.names) if callable(columns) else columns
+            return file.read(names and list(names))
 
         return self.read(name, parse)
 
     def read_frame(
-        self, name: str, columns: Sequence[str] | None = None, *, disposable: bool = False
+        self, name: str, columns: Wanted = None, *, disposable: bool = False
     ) -> pl.DataFrame | None:
         """A Parquet file. One that is ``disposable`` reads as absent when it is damaged."""
         table = None

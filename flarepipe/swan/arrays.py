@@ -15,7 +15,7 @@ from flarepipe.errors import InputError
 from flarepipe.flares.classes import tidy_class
 from flarepipe.swan.batch import BATCH_VALUES, FACTS, Batch, imported_spec
 
-HORIZON_HOURS = 12
+PAPER_HORIZON_HOURS = 12
 MAX_INSTANCES = 2_000_000
 MAX_ARRAY_BYTES = 20_000_000_000
 MAX_PARAMETERS = 200
@@ -38,7 +38,7 @@ def read_arrays(
         values = arrays["values"]
         _check_shape(values, arrays.get("parameters"))
         parameters = _parameters(arrays.get("parameters"), values.shape[1])
-        spec = imported_spec(parameters, values.shape[2], horizon_hours or HORIZON_HOURS)
+        spec = imported_spec(parameters, values.shape[2], horizon_hours or PAPER_HORIZON_HOURS)
         facts = _facts(arrays, classes)
         size = BATCH_VALUES // values[0].size
         for start in range(0, len(values), size):

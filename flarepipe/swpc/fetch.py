@@ -1,7 +1,5 @@
 """Fetching SWPC's bulletins: the last month from its live products, and other days from NCEI."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from itertools import groupby
@@ -16,7 +14,7 @@ from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import OUTCOMES, ServiceHealth, record_outcome
 from flarepipe.sources.retry import SUSPECT_ABSENCES, ask_each
 from flarepipe.store import StateFile, Store
-from flarepipe.store.ledger import digest
+from flarepipe.store.state import digest
 from flarepipe.swpc import bulletins, products, screen
 from flarepipe.times import DAY
 
@@ -56,34 +54,21 @@ def _parse_rsga(text: str) -> pl.DataFrame:
     return pl.DataFrame(products.parse_rsga(text), bulletins.SCHEMA)
 
 
-def _fetch_json(
-    name: str, key: str, parse: Callable[[products.Rows], pl.DataFrame], settings: Settings
-) -> pl.DataFrame:
-    return parse(noaa.fetch_product(settings, name, key).rows)
+def _fetch_radio_flux(settings: Settings) -> pl.DataFrame:
+    return products.parse_radio_flux(noaa.fetch_product(settings, "f107_cm_flux", "flux").rows)
 
 
-@dataclass(frozen=True)
-class _LiveProduct:
-    service: str
-    #: The product is asked for while the newest bulletin lacks this value.
-    supplies: str
-    fetch: Callable[[Settings], pl.DataFrame]
+def _fetch_probabilities(settings: Settings) -> pl.DataFrame:
+    product = noaa.fetch_product(settings, "solar_probabilities", "m_class_1_day")
+    return products.parse_probabilities(product.rows)
 
 
-#: Where two of them give a value, the later counts.
-_LIVE_PRODUCTS = (
-    _LiveProduct(
-        "SWPC radio flux",
-        "radio_flux",
-        partial(_fetch_json, "f107_cm_flux", "flux", products.parse_radio_flux),
-    ),
-    _LiveProduct(
-        "SWPC probabilities",
-        "p_c_day1",
-        partial(_fetch_json, "solar_probabilities", "m_class_1_day", products.parse_probabilities),
-    ),
-    _LiveProduct("SWPC bulletin", "p_m_day3", fetch_current_rsga),
-)
+#: Each is asked for while the newest bulletin lacks this value. Of two values the later counts.
+_LIVE_PRODUCTS = {
+    "SWPC radio flux": ("radio_flux", _fetch_radio_flux),
+    "SWPC probabilities": ("p_c_day1", _fetch_probabilities),
+    "SWPC bulletin": ("p_m_day3", fetch_current_rsga),
+}
 
 
 def fetch_bulletins(store: Store, settings: Settings, start: datetime, end: datetime) -> int:
@@ -107,17 +92,17 @@ def _fetch_live(store: Store, settings: Settings, failures: list[str]) -> int:
     issued, services = bulletins.last_issue(now), OUTCOMES.read(store)
     newest = screen.possible(bulletins.read_unscreened(store, issued, issued + DAY))
     arrived, outcomes = [], dict[str, str | None]()
-    for product in _LIVE_PRODUCTS:
-        service = services.get(product.service, ServiceHealth())
+    for name, (supplies, fetch) in _LIVE_PRODUCTS.items():
+        service = services.get(name, ServiceHealth())
         answered = service.last_success
         just_asked = answered and max(issued, now - _LATE_PRODUCT_WAIT) <= answered <= now
-        if service.failing or not (newest[product.supplies].count() or just_asked):
+        if service.failing or not (newest[supplies].count() or just_asked):
             try:
-                arrived.append(product.fetch(settings))
-                outcomes[product.service] = None
+                arrived.append(fetch(settings))
+                outcomes[name] = None
             except SourceError as error:
                 failures.append(str(error))
-                outcomes[product.service] = f"{product.service}: {error}"
+                outcomes[name] = f"{name}: {error}"
     stored = bulletins.write_bulletins(store, bulletins.merge(arrived), replace=False)
     for name, failure in outcomes.items():
         record_outcome(store, name, failure)

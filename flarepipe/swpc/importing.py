@@ -14,7 +14,7 @@ from flarepipe.errors import InputError
 from flarepipe.store import Store
 from flarepipe.swpc import bulletins, products, screen
 from flarepipe.tables import Tally
-from flarepipe.tables.archives import tar_texts, too_large
+from flarepipe.tables.archives import tar_texts, whole_text
 
 MAX_FILE_BYTES = 100_000_000
 _LAYOUT = tables.Layout(
@@ -76,10 +76,7 @@ def _read_tar(path: Path, tally: Tally) -> pl.DataFrame:
 
 
 def _read_loose(path: Path) -> pl.DataFrame:
-    with tables.open_text(path) as file:
-        text = file.read(MAX_FILE_BYTES)
-        if file.read(1):
-            raise too_large(MAX_FILE_BYTES)
+    text = whole_text(path, MAX_FILE_BYTES)
     if text.lstrip().startswith(("[", "{")):
         return _read_json(text)
     if products.is_rsga(text):

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from flarepipe import times
-from flarepipe.errors import InputError, SourceError
+from flarepipe.errors import SourceError
 from flarepipe.flares.automatic import LATEST_PRODUCT, WEEK_PRODUCT
-from flarepipe.flares.classes import LETTER_EXPONENTS
+from flarepipe.flares.classes import flux_of
 from flarepipe.settings import Settings
 from flarepipe.sources import noaa
 from flarepipe.store import StateFile, Store
@@ -22,7 +22,7 @@ from flarepipe.times import HOUR
 _CLOCK_SLACK = timedelta(minutes=5)
 #: SWPC renews the product every minute.
 _FROZEN_AFTER = HOUR
-_CLASS = re.compile(r"([ABCMX])([1-9]\d?(?:\.\d+)?)")
+_CLASS = re.compile(r"[ABCMX][1-9]\d?(\.\d{1,4})?")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def fetch_weeks_flares(settings: Settings) -> list[LatestFlare]:
 
 def _parse(row: Mapping[str, Any], as_of: datetime) -> LatestFlare:
     start, peak, end, measured = (
-        _time(row.get(key)) for key in ("begin_time", "max_time", "end_time", "time_tag")
+        times.readable(row.get(key)) for key in ("begin_time", "max_time", "end_time", "time_tag")
     )
     given = [time for time in (start, peak, end) if time]
     if not start or given != sorted(given) or given[-1] > times.now() + _CLOCK_SLACK:
@@ -93,14 +93,6 @@ def _parse(row: Mapping[str, Any], as_of: datetime) -> LatestFlare:
         end=end,
         goes_class=peaked[0] if peaked else None,
         current_class=current[0] if current else None,
-        flux=float(f"{peaked[2]}e{LETTER_EXPONENTS[peaked[1]]}") if peaked else None,
+        flux=flux_of(peaked[0]) if peaked else None,
         seen_at=min(measured or as_of, as_of),
     )
-
-
-def _time(value: object) -> datetime | None:
-    """None for SWPC's ``Unk``, and for anything else that is no time."""
-    try:
-        return times.as_utc(str(value))
-    except (InputError, OverflowError):
-        return None

@@ -1,21 +1,18 @@
 """Reading the products in which SWPC gives its forecasts and the radio flux, as bulletin rows."""
 
 import re
-from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
 from flarepipe.errors import InputError
-from flarepipe.flares.replies import text_frame
+from flarepipe.flares.replies import read_reply
 from flarepipe.frames import conform
+from flarepipe.sources.retry import JsonRows
 from flarepipe.swpc.bulletins import ISSUE_TIME, SCHEMA
-from flarepipe.swpc.screen import DAYS
-from flarepipe.tables import TimeReader
+from flarepipe.swpc.screen import FORECAST_DAYS
 from flarepipe.times import DAY
-
-Rows = Sequence[Mapping[str, Any]]
 
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _DAY_AND_MONTH = rf"(\d\d?) +({'|'.join(_MONTHS)})"
@@ -41,29 +38,23 @@ def parse_rsga(text: str) -> list[dict[str, Any]]:
     return [_parse_bulletin(bulletin) for bulletin in bulletins]
 
 
-def parse_probabilities(reply: Rows) -> pl.DataFrame:
+def parse_probabilities(reply: JsonRows) -> pl.DataFrame:
     """The rows of ``solar_probabilities.json``, whose ``date`` is the day of issue."""
-    fields = {f"p_{c}_day{day}": f"{c}_class_{day}_day" for c in "cmx" for day in DAYS}
+    fields = {f"p_{c}_day{day}": f"{c}_class_{day}_day" for c in "cmx" for day in FORECAST_DAYS}
     rows = _read(reply, "date", fields)
     return rows.with_columns((pl.col(list(fields)) / 100).round(6))
 
 
-def parse_radio_flux(reply: Rows) -> pl.DataFrame:
+def parse_radio_flux(reply: JsonRows) -> pl.DataFrame:
     """The rows of ``f107_cm_flux.json``. A bulletin gives the reading of Penticton's noon."""
     noon = [row for row in reply if row.get("reporting_schedule") == "Noon"]
     return _read(noon, "time_tag", {"radio_flux": "flux"})
 
 
-def _read(reply: Rows, time_key: str, fields: dict[str, str]) -> pl.DataFrame:
-    text = text_frame(reply, {"issued": time_key, **fields})
-    rows = TimeReader("ymd").read(text, ["issued"]).drop_nulls("issued")
-    return conform(
-        rows.select(
-            pl.col("issued").dt.truncate("1d") + ISSUE_TIME,
-            pl.col(list(fields)).cast(pl.Float64, strict=False).fill_nan(None),
-        ),
-        SCHEMA,
-    )
+def _read(reply: JsonRows, time_key: str, fields: dict[str, str]) -> pl.DataFrame:
+    rows = read_reply(reply, {"issued": time_key, **fields}, "issued").drop_nulls("issued")
+    values = pl.col(list(fields)).cast(pl.Float64, strict=False).fill_nan(None)
+    return conform(rows.select(pl.col("issued").dt.truncate("1d") + ISSUE_TIME, values), SCHEMA)
 
 
 def _parse_bulletin(text: str) -> dict[str, Any]:
@@ -74,7 +65,7 @@ def _parse_bulletin(text: str) -> dict[str, Any]:
         percent = re.search(rf"^[ \t]*CLASS +{letter.upper()} +{_PERCENT}", text, re.M)
         if not percent:
             raise InputError(f"the bulletin of {day:%F} has no line 'Class {letter.upper()}'.")
-        row |= {f"p_{letter}_day{n}": int(percent[n]) / 100 for n in DAYS}
+        row |= {f"p_{letter}_day{n}": int(percent[n]) / 100 for n in FORECAST_DAYS}
     return row
 
 

@@ -9,14 +9,13 @@ from pydantic import AwareDatetime, TypeAdapter
 from flarepipe import times
 from flarepipe.console import notice
 from flarepipe.errors import SourceError, StoreError, noting_failure
-from flarepipe.flares.replies import text_frame
+from flarepipe.flares.replies import read_reply
 from flarepipe.flares.rows import region_number
 from flarepipe.frames import UTC_TIME, conform
 from flarepipe.settings import Settings
 from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import MonthlyTable, StateFile, Store
-from flarepipe.tables import TimeReader
 
 SERVICE = "SWPC regions"
 SCHEMA = pl.Schema(
@@ -78,7 +77,7 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
     except SourceError as error:
         record_outcome(store, SERVICE, str(error))
         raise
-    regions = _parse(text_frame(product.rows, _FIELDS))
+    regions = _parse(read_reply(product.rows, _FIELDS, "observed_date"))
     with store.lock("swpc-regions"):
         added = _table(store).merge(conform(regions, SCHEMA), _fullest_rows)
         _classes(store).merge(conform(regions, CLASSES_SCHEMA), _newest_rows)
@@ -172,8 +171,7 @@ def _parse(text: pl.DataFrame) -> pl.DataFrame:
         return pl.when(value.is_between(low, high)).then(value)
 
     day = pl.col("observed_date").dt.truncate("1d")
-    regions = TimeReader("ymd").read(text, ["observed_date"])
-    regions = regions.select(
+    regions = text.select(
         noaa_ar=region_number(pl.col("noaa_ar"), day),
         observed_date=day,
         position_time=day.dt.offset_by("1d"),

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import polars as pl
 
-DAYS = (1, 2, 3)
-PROBABILITIES = tuple(f"p_{letter}_day{day}" for letter in "cmx" for day in DAYS)
-VALUES = ("radio_flux", *PROBABILITIES)
+FORECAST_DAYS = (1, 2, 3)
+FORECASTS = tuple(f"p_{letter}_day{day}" for letter in "cmx" for day in FORECAST_DAYS)
+VALUES = ("radio_flux", *FORECASTS)
 LOOKS_BACK = timedelta(days=10)
 
 #: The quiet Sun gives about 64 sfu, and only a flare lifts a reading over 400.
@@ -30,10 +30,10 @@ def screened(bulletins: pl.DataFrame) -> pl.DataFrame:
     """Bulletins in order of issue, with null for each value that is impossible, wild or frozen."""
     rows = possible(bulletins)
     frozen_flux = (pl.col("radio_flux") >= _ACTIVE_SFU) & _unchanged("radio_flux")
-    frozen_feed = frozen_flux & pl.all_horizontal(map(_unchanged, PROBABILITIES))
+    frozen_feed = frozen_flux & pl.all_horizontal(map(_unchanged, FORECASTS))
     return rows.with_columns(
         _without("radio_flux", frozen_flux | _jumps()),
-        *(_without(name, frozen_feed) for name in PROBABILITIES),
+        *(_without(name, frozen_feed) for name in FORECASTS),
     )
 
 
@@ -45,13 +45,13 @@ def rejected(bulletins: pl.DataFrame) -> pl.DataFrame:
 
 def possible(bulletins: pl.DataFrame) -> pl.DataFrame:
     """The rows with null for each value that is wrong whatever the other days say."""
-    placeholder = pl.max_horizontal(PROBABILITIES) == 0
+    placeholder = pl.max_horizontal(FORECASTS) == 0
     rows = bulletins.with_columns(
         _without("radio_flux", ~pl.col("radio_flux").is_between(*_FLUX_RANGE_SFU)),
-        *(_without(name, placeholder | ~pl.col(name).is_between(0, 1)) for name in PROBABILITIES),
+        *(_without(name, placeholder | ~pl.col(name).is_between(0, 1)) for name in FORECASTS),
     )
     blanked = []
-    for day in DAYS:
+    for day in FORECAST_DAYS:
         names = [f"p_{letter}_day{day}" for letter in "cmx"]
         excess = pl.max_horizontal(pl.col(b) - pl.col(a) for a, b in pairwise(names))
         blanked += [_without(name, excess.round(6) > _MAX_INVERSION) for name in names]

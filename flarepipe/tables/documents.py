@@ -9,10 +9,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from flarepipe.errors import InputError
+from flarepipe.tables.archives import check_unpacked, whole_text
 from flarepipe.tables.layout import Cells, Layout
-from flarepipe.tables.text import HEADER_LINES, Grid, find_header, is_data, open_text
+from flarepipe.tables.text import HEADER_LINES, Grid, find_header, is_data
 
-MAX_UNPACKED_BYTES = 200_000_000
+_LIMIT = 200_000_000, "That is for Excel, JSON and ECSV. Save it as CSV or Parquet."
 
 
 def read_workbook(path: Path, layout: Layout) -> Grid:
@@ -20,7 +21,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                _check_size(sum(member.file_size for member in archive.infolist()))
+                check_unpacked(sum(member.file_size for member in archive.infolist()), *_LIMIT)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
@@ -50,7 +51,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
 def read_json(path: Path, layout: Layout) -> Grid:
     """An array of objects, on its own or, as HEK sends it, within an object."""
     try:
-        data = json.loads(_whole_text(path))
+        data = json.loads(whole_text(path, *_LIMIT))
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is not valid JSON: {error}.") from None
     arrays = [
@@ -70,7 +71,7 @@ def read_ecsv(path: Path) -> Grid:
     from astropy.table import Table  # slow to import
 
     try:
-        table = Table.read(_whole_text(path).splitlines(), format="ascii.ecsv")
+        table = Table.read(whole_text(path, *_LIMIT).splitlines(), format="ascii.ecsv")
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"this is not valid ECSV: {str(error).splitlines()[0]}") from None
     # tolist gives None for a masked cell. Columns of times and coordinates lack it.
@@ -88,18 +89,3 @@ def _grid(header: Cells, rows: Iterable[Cells], first_line: int = 1) -> Grid:
 def _text(value: Any) -> str:
     text = "" if value is None else str(value)
     return text.removesuffix(".0") if isinstance(value, float) else text
-
-
-def _whole_text(path: Path) -> str:
-    with open_text(path) as file:
-        text = file.read(MAX_UNPACKED_BYTES + 1)
-    _check_size(len(text))
-    return text
-
-
-def _check_size(unpacked_bytes: int) -> None:
-    if unpacked_bytes > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"unpacked, it is over the limit of {MAX_UNPACKED_BYTES / 1e6:,.0f} MB for Excel, "
-            "JSON and ECSV. Save it as CSV or Parquet."
-        )

@@ -147,12 +147,8 @@ def _spaced_rows(
 
     def columns_of(line: str) -> list[int] | None:
         under = [
-            [
-                at
-                for at, (left, right) in enumerate(headings)
-                if left < m.end() and m.start() < right
-            ]
-            for m in cell.finditer(line)
+            [at for at, (left, right) in enumerate(headings) if left < end and start < right]
+            for start, end in map(re.Match.span, cell.finditer(line))
         ]
         columns = [places[0] for places in under if len(places) == 1]
         return columns if len(set(columns)) == len(under) else None

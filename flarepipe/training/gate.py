@@ -1,21 +1,27 @@
-"""The promotion gate: paired bootstraps over the held-back months, for regions and full disk."""
+"""The promotion gate: paired bootstraps over the held-back months, for regions and full disk.
 
+The final weights, which no held-back data can score, must also be what their trial promised.
+"""
+
+from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
-from flarepipe import scores, times
+from flarepipe import scores
 from flarepipe.dataset.splits import region_groups
+from flarepipe.forecast.schema import PROBABILITIES
+from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.delays import GAP
 from flarepipe.inputs.past import spaced_times
 from flarepipe.model import registry
-from flarepipe.model.card import Card, overlaps
+from flarepipe.model.card import Card, overlaps, target_name
 from flarepipe.model.predictor import Predictor
-from flarepipe.model.service import Comparison, Decision
+from flarepipe.model.service import Decision, Gain
 from flarepipe.store import Store
-from flarepipe.training.soundness import ROW, fault_of_final, fault_without_history
 from flarepipe.verification.hindcast import hindcast
 from flarepipe.verification.sample import OURS, Sample
 
@@ -30,10 +36,18 @@ FALSE_REFUSALS = 0.05
 _MOST_ISSUES = 750
 _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS = 10, 2
 
+ROW = ["issue_time", "horizon_hours", "scope", "series", "harpnum", "noaa_ars"]
+# The final weights were fitted to the held-back months too, so their log loss there should be
+# below the trial's. This much above it is allowed for chance.
+_LOSS_FACTOR, _LOSS_MARGIN = 1.25, 0.01
+# A class that never occurred shows in no loss. Its first few flares move it by up to 4 logits.
+_LARGEST_SHIFT_LOGITS = 6
+_CERTAIN = 1e-9
+
 
 def judge(store: Store, card: Card) -> Decision:
     """Whether a registered model should go into service. Changes nothing."""
-    comparisons: list[Comparison] = []
+    comparisons: list[Gain] = []
     serving = registry.serving_card(store, card.spec.flux_scale)
     alike = (serving.spec.flux_scale, serving.synthetic) == (card.spec.flux_scale, card.synthetic)
     rival = serving if alike else None
@@ -49,7 +63,6 @@ def judge(store: Store, card: Card) -> Decision:
         if promoted and (fault := _fault_of_final(store, card, trial)):
             promoted, reason = False, fault
     return Decision(
-        time=times.now(),
         model_id=card.id,
         by="gate",
         promoted=promoted,
@@ -58,7 +71,7 @@ def judge(store: Store, card: Card) -> Decision:
     )
 
 
-def decide(card: Card, serving: Card | None, comparisons: list[Comparison]) -> tuple[bool, str]:
+def decide(card: Card, serving: Card | None, comparisons: list[Gain]) -> tuple[bool, str]:
     for result in comparisons:
         if result.high < 0:
             return False, f"Worse than {result.rival} on held-back {result.subject} flares."
@@ -112,9 +125,7 @@ def _fault_of_final_sun(store: Store, card: Card) -> str | None:
     )
 
 
-def _compare(
-    store: Store, card: Card, trial: pl.DataFrame, serving: Card | None
-) -> list[Comparison]:
+def _compare(store: Store, card: Card, trial: pl.DataFrame, serving: Card | None) -> list[Gain]:
     """The trial weights against each rival, for each scope and horizon."""
     rows = _comparable(trial)
     rivals = {BASELINE: rows.select(*ROW, rival_p_c="logistic_p_c", rival_p_m="logistic_p_m")}
@@ -127,16 +138,19 @@ def _compare(
         if seen:
             theirs = _comparable(theirs.filter(pl.col("issue_time") > serving.held_back_from))
         rivals[serving.id] = theirs.select(*ROW, rival_p_c="p_c", rival_p_m="p_m")
-    found = []
+    found: list[tuple[dict[str, Any], np.ndarray]] = []
     for name, other in rivals.items():
         paired = rows.join(other, on=ROW, nulls_equal=True).drop_nulls(["p_c", "rival_p_c"])
-        parts = paired.partition_by("scope", "horizon_hours", as_dict=True)
-        found += [(name, *gain) for key in sorted(parts) if (gain := _gain(parts[key]))]
+        for (scope, hours), part in sorted(paired.group_by("scope", "horizon_hours")):
+            if gain := brier_gain(part.sort("issue_time", "series", "harpnum"), _blocks):
+                found.append(
+                    (gain[0] | {"rival": name, "scope": scope, "horizon_hours": hours}, gain[1])
+                )
     confidence = 1 - FALSE_REFUSALS / max(len(found), 1)
     comparisons = []
-    for name, facts, draws in found:
+    for facts, draws in found:
         gain, low, high = astuple(scores.estimate(draws, confidence=confidence))
-        comparisons.append(Comparison(rival=name, **facts, gain=gain, low=low, high=high))
+        comparisons.append(Gain(**facts, gain=gain, low=low, high=high))
     return comparisons
 
 
@@ -156,15 +170,19 @@ def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(unseen | (pl.col("scope") == "full_disk"))
 
 
-def _gain(rows: pl.DataFrame) -> tuple[dict[str, Any], np.ndarray] | None:
-    """For one scope and horizon: what was compared, and the Brier gain with its resamples."""
+def brier_gain(
+    rows: pl.DataFrame, blocks: Callable[[pl.DataFrame], np.ndarray]
+) -> tuple[dict[str, Any], np.ndarray] | None:
+    """What was compared, and ``rival``'s Brier score minus ours with its resamples.
+
+    M flares decide if enough blocks had one, and otherwise C flares. None if neither can.
+    """
     for letter in "mc":
-        sample = Sample(rows.sort("issue_time", "series", "harpnum"), letter, blocks=_blocks)
+        sample = Sample(rows, letter, required=["rival"], blocks=blocks)
         if (flaring := len(set(sample.blocks[sample.observed == 1]))) >= MIN_FLARING_REGIONS:
             ours, theirs = ((sample.forecast(m) - sample.observed) ** 2 for m in (OURS, "rival"))
-            facts = rows.select("scope", "horizon_hours").row(0, named=True)
-            facts |= {"flare_class": letter.upper(), "rows": sample.rows.height}
-            return facts | {"flaring_regions": flaring}, sample.bootstrap.means(theirs - ours)
+            facts = {"flare_class": letter.upper(), "rows": len(ours), "flaring_regions": flaring}
+            return facts, sample.bootstrap.means(theirs - ours)
     return None
 
 
@@ -175,3 +193,52 @@ def _blocks(rows: pl.DataFrame) -> np.ndarray:
     days = rows["issue_time"].dt.epoch("d").to_numpy()
     length = max((np.ptp(days) + 1) // _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS)
     return (days - days.min()) // length
+
+
+def fault_of_final(trial: pl.DataFrame, final: pl.DataFrame) -> str | None:
+    """From both weights' hindcasts of the held-back months: what is wrong, or None."""
+    rows = trial.join(final.select(*ROW, *PROBABILITIES), on=ROW, suffix="_final", nulls_equal=True)
+    if rows["p_m"].null_count() == rows.height:
+        return "Its trial weights give no forecast for the held-back months."
+    for letter in "cmx":
+        before, after = (pl.col(f"p_{letter}{suffix}") for suffix in ("", "_final"))
+        observed = pl.col(f"observed_{letter}")
+        allowed = _LOSS_FACTOR * _log_loss(before, observed) + _LOSS_MARGIN
+        shift = (_logit(after) - _logit(before)).abs().median()
+        # Each status has its own part of the model, and few rows of its own to score.
+        tests = [
+            ("give no", [], after.is_null().any()),
+            ("are much worse than the trial's at the", [], _log_loss(after, observed) > allowed),
+            ("are far from the trial's in the", ["status"], shift > _LARGEST_SHIFT_LOGITS),
+        ]
+        for words, apart, failed in tests:
+            groups = rows.filter(before.is_not_null()).group_by("scope", "horizon_hours", *apart)
+            if (found := groups.agg(failed=failed).filter("failed")).height:
+                scope, hours = min(found.select("scope", "horizon_hours").rows())
+                return f"Its final weights {words} {target_name(scope, hours, letter)} forecast."
+    return None
+
+
+def fault_without_history(trial: Predictor, final: Predictor) -> str | None:
+    """The same for a patch without a number, of which the held-back months may have none.
+
+    The patch is made up: all of its parameters are missing, and so are taken as average.
+    """
+    spec = final.design.spec
+    window = np.full((1, len(spec.parameters), spec.steps), np.nan, np.float32)
+    features = pl.DataFrame({name: [np.nan] for name in final.design.region_features})
+    patch = Cases(pl.DataFrame({"harpnum": [0]}), window, features)
+    forecasts = (predictor.family.predict(patch).astype(float) for predictor in (trial, final))
+    before, after = (logit(p.clip(_CERTAIN, 1 - _CERTAIN)) for p in forecasts)
+    if np.abs(after - before).max() <= _LARGEST_SHIFT_LOGITS:
+        return None
+    return "Its final weights are far from the trial's for a patch without flare history."
+
+
+def _logit(probability: pl.Expr) -> pl.Expr:
+    probability = probability.clip(_CERTAIN, 1 - _CERTAIN)
+    return (probability / (1 - probability)).log()
+
+
+def _log_loss(probability: pl.Expr, observed: pl.Expr) -> pl.Expr:
+    return -(1 - observed - probability).abs().clip(_CERTAIN).log().mean()

@@ -32,7 +32,7 @@ class Part:
     weights: dict[str, Arrays]
 
 
-def digest(inputs: Iterable[str | np.ndarray]) -> str:
+def part_digest(inputs: Iterable[str | np.ndarray]) -> str:
     """Of flarepipe's code and all that a part follows from, so that one id means one part.
 
     It takes the inputs themselves, as the files' stamps also change with what no model reads.
@@ -60,7 +60,7 @@ def parts_of(store: Store, card: Card) -> tuple[Part, Part]:
     return part(False), part(True)
 
 
-def register(store: Store, regions: Part, sun: Part) -> Card:
+def register_model(store: Store, regions: Part, sun: Part) -> Card:
     """The model of these two parts. It is stored unless it is there already."""
     record: SunPart = sun.fields["whole_sun"]
     end = max(regions.fields["regions_trained"][-1][1], record.trained[-1][1])

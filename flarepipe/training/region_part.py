@@ -1,5 +1,6 @@
 """Fitting the region part: a trial on the earlier months, then the final weights on all."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import safetensors.torch
 import torch
+from torch import Tensor
 
 from flarepipe import console
 from flarepipe.dataset.spec import DatasetSpec
@@ -23,20 +26,21 @@ from flarepipe.inputs.past import SunExamples, spaced_times, with_region_levels
 from flarepipe.model import registry
 from flarepipe.model.card import Design
 from flarepipe.model.families import family_named, origin_of
-from flarepipe.model.family import Run
-from flarepipe.model.linear import fit_on_regions
+from flarepipe.model.family import Run, fit_on_regions
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.scaling import Scaling
 from flarepipe.network.levels import CLASS_LEVELS
 from flarepipe.network.loop import Progress, one_thread
 from flarepipe.store import Store
 from flarepipe.training import describe
-from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
-from flarepipe.training.parts import FILES, SUN_PREFIX, Part, digest, parts_of
+from flarepipe.training.parts import FILES, SUN_PREFIX, Part, part_digest, parts_of
 
 #: The past issues are held in memory with their windows.
 _MOST_PAST_ISSUES, _MOST_PAST_WINDOWS = 3000, 30_000
 Past = list[tuple[Inputs, np.ndarray]]
+
+# safetensors notices a file that was cut short, but not a changed byte.
+_CHECKSUM = "checksum"
 
 
 def design_for(
@@ -77,8 +81,10 @@ def fit_region_part(
     past = _past_issues(store, final, examples.catalogue, examples.start + GAP, examples.end, most)
     live_ratios = describe.live_ratios(store, examples)
     settings = f"{design.model_dump_json()}{run.seed}{sheet.fingerprint}"
-    checkpoint = digest([settings, *origin_of(family)[1], cases.features.to_numpy(), cases.levels])
-    part_id = digest([f"{checkpoint}{live_ratios}", *_contents(past)])
+    checkpoint = part_digest(
+        [settings, *origin_of(family)[1], cases.features.to_numpy(), cases.levels]
+    )
+    part_id = part_digest([f"{checkpoint}{live_ratios}", *_contents(past)])
     for card in registry.list_cards(store):
         if card.regions_id == part_id:
             return parts_of(store, card)[0]
@@ -132,7 +138,7 @@ def fit_without_records(
     trial, final = Predictor(design), Predictor(design)
     past = _past_issues(store, final, catalogue, start, end, _MOST_PAST_ISSUES)
     fields = {
-        "regions_id": digest([design.model_dump_json(), *_contents(past)]),
+        "regions_id": part_digest([design.model_dump_json(), *_contents(past)]),
         "regions_trained": sun.spans,
         "held_back_from": sun.held_back_from,
         "synthetic": store.synthetic,
@@ -180,3 +186,26 @@ def _finish(trial: Predictor, final: Predictor, past: Past, fields: dict[str, An
         for file, predictor in zip(FILES, (trial, final), strict=True)
     }
     return Part(dict(final.design) | fields | {"thresholds": {"region": thresholds}}, weights)
+
+
+def write_checkpoint(store: Store, name: str, state: dict[str, Tensor]) -> None:
+    data = safetensors.torch.save(state | {_CHECKSUM: torch.tensor(_checksum(state))})
+    store.state("training").write_bytes(f"{name}.safetensors", data)
+
+
+def read_checkpoint(store: Store, name: str) -> dict[str, Tensor] | None:
+    """None if it is absent or damaged: the fit then starts over, and ends the same."""
+    state = store.state("training").read_rebuildable(f"{name}.safetensors", safetensors.torch.load)
+    if state is None or _CHECKSUM not in state:
+        return None
+    return state if state.pop(_CHECKSUM).tolist() == _checksum(state) else None
+
+
+def clear_checkpoints(store: Store) -> None:
+    folder = store.state("training")
+    for name in folder.files():
+        folder.delete(name)
+
+
+def _checksum(state: dict[str, Tensor]) -> list[int]:
+    return list(hashlib.sha256(safetensors.torch.save(state)).digest())

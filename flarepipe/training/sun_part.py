@@ -1,6 +1,6 @@
 """Fitting the whole-Sun part, and deciding whether it replaces the one in service."""
 
-import numpy as np
+import polars as pl
 
 from flarepipe import scores
 from flarepipe.inputs.delays import DELAYS
@@ -12,8 +12,8 @@ from flarepipe.model.whole_sun import WholeSun
 from flarepipe.network.levels import CLASS_LEVELS
 from flarepipe.periods import DAY_AHEAD, DAYS, DISK_PERIODS, Period
 from flarepipe.training.describe import thresholds
-from flarepipe.training.gate import FALSE_REFUSALS, MIN_FLARING_REGIONS, PROOF_FLARING_REGIONS
-from flarepipe.training.parts import FILES, SUN_PREFIX, Part, digest
+from flarepipe.training.gate import FALSE_REFUSALS, PROOF_FLARING_REGIONS, brier_gain
+from flarepipe.training.parts import FILES, SUN_PREFIX, Part, part_digest
 
 #: A part with this share of the days of the one in service need only not be worse.
 _COMPARABLE_SHARE = 0.9
@@ -21,7 +21,7 @@ _COMPARABLE_SHARE = 0.9
 
 def choose_sun_part(examples: SunExamples, serving: Part | None) -> tuple[Part, str]:
     """The part fitted to these examples, or the one in service; and why."""
-    own_id = digest([examples.features.to_numpy(), examples.levels])
+    own_id = part_digest([examples.features.to_numpy(), examples.levels])
     if serving is None:
         return _fit(examples, own_id), "The whole-Sun part is newly fitted."
     theirs: SunPart = serving.fields["whole_sun"]
@@ -31,9 +31,9 @@ def choose_sun_part(examples: SunExamples, serving: Part | None) -> tuple[Part, 
     gains = _gains(examples, own, serving)
     blocks, day_ahead = gains.get(DAY_AHEAD, (0, None))
     kept = f"The whole-Sun part of {theirs.days:,} days is kept: one of {examples.days():,} days"
-    if any((gain.high or 0) < 0 for _, gain in gains.values()):
+    if any(gain.below_zero for _, gain in gains.values()):
         return serving, f"{kept} is worse on held-back flares."
-    if day_ahead and (day_ahead.low or 0) > 0 and blocks >= PROOF_FLARING_REGIONS:
+    if day_ahead and day_ahead.above_zero and blocks >= PROOF_FLARING_REGIONS:
         return own, "The new whole-Sun part is shown better than the one in service."
     is_newer = examples.spans[-1][1] >= theirs.trained[-1][1]
     if not is_newer or examples.days() < _COMPARABLE_SHARE * theirs.days:
@@ -73,23 +73,22 @@ def _gains(
     if overlaps(theirs.trained, examples.held_back_from, examples.spans[-1][1]):
         unseen = rows & (examples.issue_times >= theirs.held_back_from)
         rows, file = (unseen, registry.TRIAL_WEIGHTS) if unseen.any() else (rows, file)
-    features, observed = examples.features.filter(rows), examples.levels[rows][..., CLASS_LEVELS]
-    ours, rival = (
-        sun.predict(features).values
-        for sun in (_load(own, registry.TRIAL_WEIGHTS), _load(serving, file))
-    )
-    gains = (rival - observed) ** 2 - (ours - observed) ** 2
-    blocks = scores.fortnights(examples.issue_times.filter(rows).to_frame("issue_time"))
-    found = {}
+    features = examples.features.filter(rows)
+    columns = {
+        "observed": examples.levels[rows][..., CLASS_LEVELS],
+        "p": _load(own, registry.TRIAL_WEIGHTS).predict(features).values,
+        "rival_p": _load(serving, file).predict(features).values,
+    }
+    issues, found = examples.issue_times.filter(rows).to_frame("issue_time"), {}
     for day in DAYS:
-        for letter in "cm":  # M flares decide, where there are enough
-            target = DISK_PERIODS.index(day), "cmx".index(letter)
-            known = np.isfinite(gains[:, *target])
-            flared = len(set(blocks[known & (observed[:, *target] == 1)]))
-            if flared >= MIN_FLARING_REGIONS:
-                draws = scores.Bootstrap(blocks[known]).means(gains[known, *target])
-                confidence = 1 - FALSE_REFUSALS / len(DAYS)
-                found[day] = flared, scores.estimate(draws, confidence=confidence)
+        table = issues.with_columns(
+            pl.Series(f"{name}_{letter}", values[:, DISK_PERIODS.index(day), index]).fill_nan(None)
+            for name, values in columns.items()
+            for index, letter in enumerate("cmx")
+        )
+        if gain := brier_gain(table, scores.fortnights):
+            estimate = scores.estimate(gain[1], confidence=1 - FALSE_REFUSALS / len(DAYS))
+            found[day] = gain[0]["flaring_regions"], estimate
     return found
 
 

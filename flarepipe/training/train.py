@@ -24,10 +24,9 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import Store
 from flarepipe.times import HOUR, SECOND
-from flarepipe.training.checkpoints import clear_checkpoints
 from flarepipe.training.gate import judge
-from flarepipe.training.parts import parts_of, register
-from flarepipe.training.region_part import fit_region_part, fit_without_records
+from flarepipe.training.parts import parts_of, register_model
+from flarepipe.training.region_part import clear_checkpoints, fit_region_part, fit_without_records
 from flarepipe.training.sun_part import choose_sun_part
 
 _SUN_ALONE_DAYS = 360
@@ -85,14 +84,14 @@ def train(
         console.notice(why)
         if regions is kept_regions and sun is kept_sun:
             raise NotEnoughDataError(f"There are no windows to train the regions on. {why}")
-        card = register(store, regions, sun)
+        card = register_model(store, regions, sun)
         clear_checkpoints(store)
         if promote:
             return TrainingResult(card, registry.promote(store, card.id, settings.flux_scale))
         decision = _decide(store, card, why, later=None if kept_sun else donor)
         serves = donor and donor.id == registry.serving_id(store, settings.flux_scale)
         if not decision.promoted and serves and kept_regions and kept_sun and sun is not kept_sun:
-            other = _decide(store, register(store, kept_regions, sun), why)
+            other = _decide(store, register_model(store, kept_regions, sun), why)
             console.notice(f"With the region part in service, as {other.model_id}: {other.reason}")
         return TrainingResult(card, decision)
 

@@ -16,9 +16,9 @@ from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.forecast.schema import SCHEMA
 from flarepipe.frames import conform
-from flarepipe.inputs.delays import DELAYS
 from flarepipe.inputs.features import RETIRED
-from flarepipe.inputs.gather import Inputs, catalogue_for, gather_in_batches
+from flarepipe.inputs.gather import Inputs, catalogue_for, gather, in_batches
+from flarepipe.inputs.past import parse_step, past_issue_times
 from flarepipe.parameters import SERIES
 from flarepipe.periods import Period
 from flarepipe.settings import load_settings
@@ -26,19 +26,10 @@ from flarepipe.sharp.own import require_parameters
 from flarepipe.store import Store, open_home
 from flarepipe.times import SECOND, as_utc
 from flarepipe.verification.outcomes import OBSERVED, add_outcomes
-from flarepipe.verification.schedule import parse_step, past_issue_times
 
 #: What `backtest --with` needs to find a row of ours. A region without a HARP goes by `noaa_ar`.
 KEYS = ["issue_time", "horizon_hours", "scope", "harpnum", "noaa_ar", "series"]
-_ABOUT = [
-    "valid_start",
-    "valid_end",
-    "noaa_ars",
-    "latitude",
-    "longitude",
-    "flux_scale",
-    "synthetic",
-]
+_ABOUT = "valid_start", "valid_end", "noaa_ars", "latitude", "longitude", "flux_scale", "synthetic"
 _SCHEMA = pl.Schema({name: SCHEMA.get(name, pl.Int32()) for name in (*KEYS, *_ABOUT)})
 _LONGEST_HORIZON_HOURS = 240
 
@@ -103,7 +94,8 @@ def input_batches(
     last = issue_times[-1] + period.end + SECOND
     catalogue = catalogue_for(store, spec, start, last)
     found = not catalogue.coverage.is_empty()
-    for inputs in gather_in_batches(store, spec, issue_times, catalogue, DELAYS):
+    for batch in in_batches(issue_times):
+        inputs = gather(store, spec, batch, catalogue)
         found |= not inputs.regions.is_empty()
         yield _as_tables(store, inputs, catalogue, spec, period)
     if not found:
@@ -115,16 +107,13 @@ def _as_tables(
 ) -> InputTables:
     def table(scope: str, rows: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
         described = rows.with_columns(
-            horizon_hours=period.end_hours,
+            **period.columns(),
             scope=pl.lit(scope),
-            valid_start=pl.col("issue_time") + period.start,
-            valid_end=pl.col("issue_time") + period.end,
             flux_scale=pl.lit(spec.flux_scale),
             synthetic=store.synthetic,
         )
-        described = conform(described, _SCHEMA).with_columns(
-            noaa_ar=pl.col("noaa_ars").list.first()
-        )
+        first_number = pl.col("noaa_ars").list.first()
+        described = conform(described, _SCHEMA).with_columns(noaa_ar=first_number)
         observed = add_outcomes(store, described, catalogue).select(OBSERVED)
         return described.hstack([rows["fallback"].cast(pl.String), *features, *observed])
 

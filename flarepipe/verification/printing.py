@@ -140,17 +140,14 @@ def _verdict(theirs: Entry) -> str:
     lead = Estimate(**theirs["bss_behind_flarepipe"])
     if min(theirs["events"], theirs["rows"] - theirs["events"]) < MIN_EVENTS:
         return "too few events to tell"
-    if lead.low is None or lead.high is None:
+    if lead.low is None:
         return f"too short to tell (under {scores.MIN_BLOCKS} fortnights)"
-    if lead.low > 0:
-        return "we are ahead"
-    if lead.high >= 0:
-        return "no clear difference"
+    if not lead.below_zero:
+        return "we are ahead" if lead.above_zero else "no clear difference"
     # A method can win any comparison by leaving out the rows on which it does badly.
-    if lacks := theirs.get("rows_it_lacks"):
-        overall = Estimate(**theirs["bss_behind_flarepipe_on_all_rows"])
-        if overall.high is None or overall.high >= 0:
-            return f"not shown, as it is ahead only where it forecasts, and skips {lacks:,} rows"
+    lacks = theirs.get("rows_it_lacks")
+    if lacks and not Estimate(**theirs["bss_behind_flarepipe_on_all_rows"]).below_zero:
+        return f"not shown, as it is ahead only where it forecasts, and skips {lacks:,} rows"
     return "we are behind"
 
 

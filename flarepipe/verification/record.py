@@ -20,7 +20,7 @@ TITLES = {
     "updates": "Live updates, at all other times",
     "hindcast": "Hindcasts (made afterwards, not live)",
 }
-SCOPES = {"full_disk": "Full disk", "region": "Regions"}
+SCOPE_NAMES = {"full_disk": "Full disk", "region": "Regions"}
 METHOD_NAMES = {
     OURS: "flarepipe",
     WITHOUT_SWPC: "Without SWPC's forecast",
@@ -193,7 +193,7 @@ def _print_table(
         header += [f"Against {METHOD_NAMES[methods[0]]}"] * (method in judged)
     lines = []
     for skill, standing in found:
-        subject = f"{SCOPES[skill.scope]}, {skill.period.lower()}, {skill.flare_class}+"
+        subject = f"{SCOPE_NAMES[skill.scope]}, {skill.period.lower()}, {skill.flare_class}+"
         line: list[object] = [subject, f"{standing.events:,} in {standing.forecasts:,}"]
         for method in methods if standing.brier_skill else ():
             score = standing.brier_skill.get(method)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe import scores
+from flarepipe.forecast.schema import DAILY
 from flarepipe.verification.rivals import Rival
 from flarepipe.verification.sample import (
     BASELINES,
@@ -21,8 +22,6 @@ from flarepipe.verification.sample import (
 METRICS = ("bss", "auc", "average_precision", "tss", "hss")
 SCOPES = ("full_disk", "region", "region_fallback")
 Entry = dict[str, Any]
-
-_AT_MIDNIGHT = pl.col("issue_time") == pl.col("issue_time").dt.truncate("1d")
 
 
 def score_forecasts(forecasts: pl.DataFrame, rivals: Sequence[Rival] = ()) -> list[Entry]:
@@ -70,15 +69,17 @@ def _score_group(
     if probability_column(SWPC, letter) in rows:
         unmatched[SWPC] = 0
     for name, count in unmatched.items():
-        offered = rows.filter(_AT_MIDNIGHT) if name == SWPC else rows
+        offered = rows.filter(DAILY) if name == SWPC else rows
         for entry in score(Sample(offered, letter, required=[name]), name):
             gaps = _gaps(offered, letter, name, count) if entry["method"] == name else {}
             yield f"{scope}_{name}", entry | gaps
 
 
 def _has_every_row(sample: Sample, method: str) -> bool:
-    column = probability_column(method, sample.letter)
-    return column in sample.rows and not sample.rows[column].has_nulls()
+    return (
+        probability_column(method, sample.letter) in sample.rows
+        and not sample.given(method).has_nulls()
+    )
 
 
 def _gaps(rows: pl.DataFrame, letter: str, method: str, unmatched: int) -> Entry:
@@ -119,9 +120,7 @@ def _score_methods(sample: Sample, methods: list[str]) -> Iterator[Entry]:
                 if ours in skill
             },
             "reliability": sample.reliability(method),
-            "rows_as_climatology": sample.rows[
-                probability_column(method, sample.letter)
-            ].null_count(),
+            "rows_as_climatology": sample.given(method).null_count(),
         }
 
 

@@ -16,15 +16,14 @@ from flarepipe.errors import DamagedFileError, FlarepipeError
 from flarepipe.flares.refresh import merged_months
 from flarepipe.forecast.archive import issued_files, last_issue_time
 from flarepipe.forecast.census import Census, keep_census
-from flarepipe.forecast.names import FILE_NAME, issue_times
+from flarepipe.forecast.schema import FILE_NAME, issue_times
 from flarepipe.forecast.schema import SCHEMA as FORECAST
 from flarepipe.settings import Settings
 from flarepipe.sharp.records import stored_months
 from flarepipe.store import StateFile, Store
-from flarepipe.store.ledger import digest
+from flarepipe.store.state import digest
 from flarepipe.verification.files import IS_AUTOMATIC, MonthFiles, folders
-from flarepipe.verification.outcomes import OBSERVED
-from flarepipe.verification.scoring import Days, add_baselines, update_outcomes
+from flarepipe.verification.outcomes import OBSERVED, Days, add_baselines, update_outcomes
 from flarepipe.verification.sums import keep_sums
 from flarepipe.verification.swpc import add_swpc
 

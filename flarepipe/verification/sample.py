@@ -43,10 +43,15 @@ class Sample:
     def bootstrap(self) -> scores.Bootstrap:
         return scores.Bootstrap(self.blocks)
 
+    def given(self, method: str) -> pl.Series:
+        return self.rows[probability_column(method, self.letter)]
+
     def forecast(self, method: str) -> np.ndarray:
         """The method's probabilities. Unless it is ``required``, climatology fills its gaps."""
-        given = self.rows[probability_column(method, self.letter)]
-        return given.fill_null(self.rows[f"climatology_p_{self.letter}"]).to_numpy()
+        given = self.given(method)
+        return (
+            given.fill_null(self.given("climatology")) if given.has_nulls() else given
+        ).to_numpy()
 
     def skill(self, method: str) -> np.ndarray:
         """Brier skill on the sample, then on each resample."""

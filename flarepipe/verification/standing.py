@@ -28,10 +28,9 @@ class Standing:
 
     def verdict(self, method: str = OURS) -> str:
         """Better or worse than the rival only if the whole interval says so."""
-        lead = self.lead.get(method)
-        if lead is None or lead.low is None or lead.high is None:
+        if (lead := self.lead.get(method)) is None or lead.low is None:
             return TOO_FEW
-        return BETTER if lead.low > 0 else WORSE if lead.high < 0 else TOO_CLOSE
+        return BETTER if lead.above_zero else WORSE if lead.below_zero else TOO_CLOSE
 
     def lead_text(self, method: str) -> str | None:
         """Such as ``better: 0.052 [0.01, 0.09]``. None where there is no such score."""

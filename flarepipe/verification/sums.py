@@ -27,7 +27,7 @@ _KIND = (
     .then(pl.lit("updates"))
     .otherwise("mode")
 )
-_DAY = pl.col("issue_time").dt.epoch("d")
+_DAY_NUMBER = pl.col("issue_time").dt.epoch("d")
 
 
 def add_up(rows: pl.DataFrame, methods: Sequence[str] = METHODS) -> pl.DataFrame:
@@ -45,8 +45,8 @@ def add_up(rows: pl.DataFrame, methods: Sequence[str] = METHODS) -> pl.DataFrame
     chosen = chosen.with_columns(
         kind=_KIND,
         start_hours=(pl.col("valid_start") - pl.col("issue_time")).dt.total_hours(),
-        fortnight=_DAY // scores.BLOCK_DAYS,
-        day_bit=pl.lit(2, pl.Int32).pow(_DAY % scores.BLOCK_DAYS),
+        fortnight=_DAY_NUMBER // scores.BLOCK_DAYS,
+        day_bit=pl.lit(2, pl.Int32).pow(_DAY_NUMBER % scores.BLOCK_DAYS),
     )
     return pl.concat(_add_up_class(chosen, letter, methods) for letter in "cmx").collect()
 
@@ -73,11 +73,7 @@ def _add_up_class(rows: pl.LazyFrame, letter: str, methods: Sequence[str]) -> pl
     flared, bit = observed.cast(pl.Int32), pl.col("day_bit")
     days = {"event_days": flared * bit, "quiet_days": (1 - flared) * bit}
     return (
-        rows.with_columns(
-            **added,
-            **keys,
-            **days,
-        )
+        rows.with_columns(**added, **keys, **days)
         .group_by(
             *("kind", "flux_scale", "synthetic", "scope", "start_hours", "horizon_hours"),
             *("fortnight", *keys),

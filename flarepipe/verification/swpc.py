@@ -6,11 +6,11 @@ import polars as pl
 
 from flarepipe.flares.classes import SCALE_CHANGE
 from flarepipe.forecast.schema import PROBABILITIES
-from flarepipe.frames import UTC_TIME
+from flarepipe.frames import UTC_TIME, attach
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import ISSUE_TIME, read_bulletins
 from flarepipe.swpc.regions import read_swpc_regions
-from flarepipe.swpc.screen import DAYS
+from flarepipe.swpc.screen import FORECAST_DAYS
 from flarepipe.times import DAY
 
 SWPC_COLUMNS = [f"swpc_{name}" for name in PROBABILITIES]
@@ -31,9 +31,7 @@ def add_swpc(
     """
     rows = rows.drop(SWPC_COLUMNS, strict=False)
     asked = rows.with_row_index().filter(~OTHER_SCALE)
-    found = [
-        pl.Schema({"index": pl.UInt32(), **dict.fromkeys(SWPC_COLUMNS, pl.Float64())}).to_frame()
-    ]
+    found = [pl.DataFrame(schema={"index": pl.UInt32, **dict.fromkeys(SWPC_COLUMNS, pl.Float64)})]
     if asked.height:
         first, last = asked.select(pl.min("issue_time"), last=pl.max("issue_time")).row(0)
         if bulletins is None:
@@ -42,9 +40,7 @@ def add_swpc(
             asked.filter(scope="full_disk").join(_by_day(bulletins), on=_PERIOD),
             _for_patches(store, asked.filter(scope="region"), first - DAY, last),
         ]
-    official = pl.concat(part.select("index", *SWPC_COLUMNS) for part in found)
-    beside = rows.with_row_index().join(official, on="index", how="left", maintain_order="left")
-    return beside.drop("index")
+    return attach(rows, pl.concat(part.select("index", *SWPC_COLUMNS) for part in found))
 
 
 def _by_day(bulletins: pl.DataFrame) -> pl.DataFrame:
@@ -55,7 +51,7 @@ def _by_day(bulletins: pl.DataFrame) -> pl.DataFrame:
             **_period(midnight, day),
             **{f"swpc_{name}": f"{name}_day{day}" for name in PROBABILITIES},
         )
-        for day in DAYS
+        for day in FORECAST_DAYS
     )
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from flarepipe.cli import app
 from flarepipe.clock import guard_clock
-from flarepipe.clock.log import CLOCK_LOG
+from flarepipe.clock.evidence import CLOCK_LOG
 from flarepipe.health import check_health
 from flarepipe.settings import load_settings
 from flarepipe.sources.clock import ClockError, clock_lead, confirm_clock

@@ -2,8 +2,7 @@ import polars as pl
 import pytest
 
 from flarepipe import load_dataset
-from flarepipe.dataset.build import build_dataset
-from flarepipe.dataset.keeping import update_dataset
+from flarepipe.dataset.build import build_dataset, update_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import InputError, NotEnoughDataError
 from flarepipe.flares.importing import import_flares

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from flarepipe.cli import app
 from flarepipe.dataset import build
-from flarepipe.dataset.keeping import update_dataset
+from flarepipe.dataset.build import update_dataset
 from flarepipe.dataset.load import load_dataset
 from flarepipe.dataset.sheet import read_sheet
 from flarepipe.dataset.spec import DatasetSpec

@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 
 from flarepipe.dataset.load import load_dataset
-from flarepipe.experiment.folds import make_folds
 from flarepipe.experiment.plan import FULL, SPLITS, TRAIN_SHARE
-from flarepipe.experiment.sample import load_population, load_values
+from flarepipe.experiment.sample import load_population, load_values, make_folds
 from flarepipe.store import Store
 
 SHARES = [0.3, 0.5, TRAIN_SHARE, 0.8]

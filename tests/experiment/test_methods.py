@@ -6,11 +6,11 @@ from scipy import stats
 from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import StandardScaler
 
-from flarepipe.experiment import features, methods
-from flarepipe.experiment.folds import Fold
+from flarepipe.experiment import methods
 from flarepipe.experiment.plan import FULL, METHODS, TRAIN_SHARE
 from flarepipe.experiment.results import score
-from flarepipe.experiment.trial import Trial
+from flarepipe.experiment.run import Trial
+from flarepipe.experiment.sample import Fold
 from flarepipe.network.loop import one_thread
 
 PLAN = FULL.model_copy(update={"rocket_kernels": 50, "loop": replace(FULL.loop, epochs=10)})
@@ -45,7 +45,7 @@ def test_z_scores_come_from_the_known_windows_over_all_steps():
     values = windows() + INDEX[:, None, None].astype(np.float32)
     known = values[FOLD.fitting]
     expected = (values - known.mean((0, 2))[:, None]) / known.std((0, 2))[:, None]
-    scaled = features.standardise(values, ["A", "B", "C"], FOLD.fitting)
+    scaled = methods.standardise(values, ["A", "B", "C"], FOLD.fitting)
     np.testing.assert_allclose(scaled, expected, atol=1e-4)
 
 
@@ -53,13 +53,13 @@ def test_summaries_are_scipys_moments_and_finite_for_a_constant_series():
     values = windows().astype(np.float64)
     moments = np.mean, np.std, stats.skew, stats.kurtosis
     expected = np.hstack([m(series, -1) for series in (values, np.diff(values)) for m in moments])
-    np.testing.assert_allclose(features.summaries(values), expected, atol=1e-9)
-    constant = features.summaries(np.full((1, 1, 60), 0.1, np.float32))
+    np.testing.assert_allclose(methods.summaries(values), expected, atol=1e-9)
+    constant = methods.summaries(np.full((1, 1, 60), 0.1, np.float32))
     np.testing.assert_allclose(constant, [[0.1, 0, 0, 0, 0, 0, 0, 0]], atol=1e-7)
 
 
 def test_the_dual_ridge_is_scikit_learns_ridge_classifier():
-    columns, targets = features.flattened(windows()).astype(np.float64), INDEX % 5 // 2
+    columns, targets = methods.flattened(windows()).astype(np.float64), INDEX % 5 // 2
     ours = methods.fit_ridge(columns, targets, FOLD)
     known = targets[FOLD.fitting]
     scaler = StandardScaler().fit(

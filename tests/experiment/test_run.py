@@ -10,8 +10,8 @@ from polars.testing import assert_frame_equal
 from flarepipe.dataset.sheet import SYNTHETIC_NOTICE, read_sheet, write_sheet
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.experiment import report
-from flarepipe.experiment.folder import OUTPUTS
 from flarepipe.experiment.plan import METHODS, QUICK, SPLITS, TASKS
+from flarepipe.experiment.results import OUTPUTS
 from flarepipe.experiment.run import run_experiment
 from flarepipe.store import Store
 from tests.processes import flarepipe

@@ -13,8 +13,8 @@ from flarepipe.flares import days, refresh, xrays
 from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.fetch import fetch_flares
 from flarepipe.flares.importing import import_flares
-from flarepipe.flares.silence import Cause
-from flarepipe.health import flares as checks
+from flarepipe.flares.silence import GapCause
+from flarepipe.health import data
 from flarepipe.health.report import Health
 from flarepipe.inputs.history import sun_history
 from flarepipe.replay.sun import FLARE_SCHEMA
@@ -61,7 +61,7 @@ def fetch(store, replay, set_clock, monkeypatch):
 
 def health(store, replay):
     report = Health(store=store.home, synthetic=True, checked_at=times.now())
-    for check in checks.CHECKS:
+    for check in data._flare_files, data._labels:
         check(report, store, replay.settings())
     return report
 
@@ -88,9 +88,9 @@ def test_sound_lists_cover_everything_with_a_witness_or_without(
 @pytest.mark.parametrize(
     ("fault", "products", "cause"),
     [
-        ("with_silent_lists", {}, Cause.UNLISTED),
-        ("with_goes_outage", {}, Cause.OUTAGE),
-        ("with_silent_lists", {"xrays": None}, Cause.IMPLAUSIBLE),
+        ("with_silent_lists", {}, GapCause.UNLISTED),
+        ("with_goes_outage", {}, GapCause.OUTAGE),
+        ("with_silent_lists", {"xrays": None}, GapCause.IMPLAUSIBLE),
     ],
 )
 def test_silence_on_a_busy_sun_is_not_covered(
@@ -156,7 +156,7 @@ def test_months_of_silence_are_a_gap_in_any_period_that_is_loaded(store, load_li
     days.write_days(store, [days.SourceDay("swpc-report", d, (), (d, d + DAY)) for d in empty])
     refresh.refresh_catalogue(store)
     catalogue = load_catalogue(store, "modern", as_utc("2022-06-01"), as_utc("2022-06-05"))
-    assert catalogue.coverage.is_empty() and set(catalogue.gaps["cause"]) == {Cause.IMPLAUSIBLE}
+    assert catalogue.coverage.is_empty() and set(catalogue.gaps["cause"]) == {GapCause.IMPLAUSIBLE}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from flarepipe.flows.demo import run_demo
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import list_cards
-from flarepipe.replay.demo import plan_demo
+from flarepipe.replay.plans import plan_demo
 from flarepipe.store import Store
 from flarepipe.times import as_utc
 from flarepipe.verification import read_verified

@@ -17,7 +17,7 @@ from prefect.states import Completed, Crashed, Pending, Running, Scheduled, Subm
 from flarepipe import times
 from flarepipe.flows.deploy import CPU_POOL, GPU_POOL, deploy
 from flarepipe.flows.housekeeping import MOST_REPEATS, delete_old_runs, repeat_lost_daily_runs
-from flarepipe.flows.processes import prefect_command
+from flarepipe.flows.serve import prefect_command
 from flarepipe.forecast.archive import read_forecasts
 from flarepipe.model.registry import bundled_card, list_cards
 from flarepipe.replay import Faults

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from flarepipe.errors import InputError
-from flarepipe.replay.drill import plan_drill
+from flarepipe.replay.plans import plan_drill
 from flarepipe.times import as_utc
 from tests.processes import flarepipe
 

@@ -9,7 +9,7 @@ from prefect.flow_engine import run_flow
 from flarepipe import times
 from flarepipe.flows.deploy import CPU_POOL, deploy
 from flarepipe.flows.live import daily, update
-from flarepipe.flows.processes import prefect_command
+from flarepipe.flows.serve import prefect_command
 from flarepipe.forecast.archive import PUBLISHED, issued_files, latest_forecast
 from flarepipe.periods import headline_rows
 from flarepipe.settings import Settings

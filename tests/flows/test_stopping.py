@@ -68,7 +68,7 @@ def test_a_signal_during_the_wait_for_the_server_ends_it(serve_here, monkeypatch
 
 def test_a_command_ends_when_the_process_that_started_it_is_killed():
     program = (
-        "from flarepipe.flows.processes import prefect_command\n"
+        "from flarepipe.flows.serve import prefect_command\n"
         f"with prefect_command('server', 'start', '--port', '{free_port()}') as server:\n"
         "    print(server.pid, flush=True); input()"
     )

@@ -5,7 +5,7 @@ import pytest
 
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.inputs.gather import gather
-from flarepipe.sharp.fetched import FetchedDays
+from flarepipe.sharp.fetched import FetchedDay, FetchedDays
 from flarepipe.sharp.records import write_records
 from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.swpc.regions import fetch_swpc_regions
@@ -25,7 +25,7 @@ def fetch(store, replay, set_clock, monkeypatch):
         monkeypatch.setattr(replay, "answer", lambda *_: json.dumps(rows))
         fetch_swpc_regions(store, replay.settings())
         for day in now - DAY, now:
-            FetchedDays(store, "nrt").record({day.date(): {"records": 0, "settled": False}})
+            FetchedDays(store, "nrt").record({day.date(): FetchedDay(0, settled=False)})
 
     return at
 

@@ -22,7 +22,7 @@ from flarepipe.settings import load_settings
 from flarepipe.sharp.own import write_values
 from flarepipe.sharp.records import write_records
 from flarepipe.training.train import train
-from flarepipe.verification.comparison import compare
+from flarepipe.verification.hindcast import compare
 from tests.making import SUN_ENDS, T0, TRAINED_UNTIL, long_sun, patch, trained_store
 from tests.processes import offline_pip
 

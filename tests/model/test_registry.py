@@ -2,6 +2,7 @@ import shutil
 from importlib.resources import files
 
 import pytest
+import safetensors.numpy
 
 from flarepipe.errors import InputError, NotEnoughDataError, StoreError
 from flarepipe.model import registry
@@ -37,7 +38,7 @@ def test_promotion_and_rollback_are_kept_in_order(tmp_path):
 def test_each_flux_scale_has_its_own_model_in_service(store):
     bundled = registry.bundled_card()
     spec = bundled.spec.model_copy(update={"flux_scale": "as-reported"})
-    weights = {registry.WEIGHTS: Predictor.load(store, bundled).to_bytes()}
+    weights = {registry.WEIGHTS: safetensors.numpy.save(Predictor.load(store, bundled).arrays())}
     registry.register(store, bundled.model_copy(update={"id": "old", "spec": spec}), weights)
     registry.promote(store, "old", "as-reported")
     assert registry.card_in_service(store, "as-reported").id == "old"

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from flarepipe import load_dataset, load_inputs
-from flarepipe.dataset.keeping import update_dataset
+from flarepipe.dataset.build import update_dataset
 from flarepipe.errors import InputError
 from flarepipe.settings import load_settings
 from flarepipe.sharp.importing import import_sharp

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from flarepipe.flares.classes import class_name
 from flarepipe.flares.importing import import_flares
 from flarepipe.forecast.issue import issue_forecast
 from flarepipe.forecast.table import reasons
@@ -51,7 +52,7 @@ def test_the_colour_agrees_with_the_rounded_figure_and_unknown_is_not_low():
     ("flux", "name"), [(1e-6, "C1.0"), (9.97e-6, "C9.9"), (2.3e-5, "M2.3"), (1.2e-3, "X12.0")]
 )
 def test_classes_are_named_from_fluxes(flux, name):
-    assert wording.goes_class(flux) == name
+    assert class_name(flux) == name
 
 
 def test_lines_break_where_nothing_was_measured_or_issued():

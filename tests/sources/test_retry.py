@@ -65,7 +65,7 @@ def test_a_service_that_asks_for_a_long_wait_is_left_alone(replay):
     replay.faults, replay.retry_after = Faults(script=["too-many"]), "900"
     for words in "HTTP 429, and it asks for a wait of 900 s", "no requests for another":
         with pytest.raises(SourceError, match=words):
-            noaa.fetch_report(replay.settings(), replay.sun.start, lambda text, name: text)
+            noaa.fetch_archived(replay.settings(), replay.sun.start, "events.txt", str)
     assert len(replay.requests) == 1
 
 

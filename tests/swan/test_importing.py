@@ -17,8 +17,7 @@ from flarepipe.sharp.fetch import fetch_sharp
 from flarepipe.store import Store
 from flarepipe.swan import instances
 from flarepipe.swan.importing import import_instances
-from flarepipe.swan.instances import PARAMETERS, parse_instance
-from flarepipe.swan.names import parse_name
+from flarepipe.swan.instances import PARAMETERS, parse_instance, parse_name
 from tests.processes import flarepipe
 
 START = datetime(2010, 8, 6, 6, 36, tzinfo=UTC)

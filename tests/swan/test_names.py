@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flarepipe.errors import InputError
-from flarepipe.swan.names import InstanceName, parse_name
+from flarepipe.swan.instances import InstanceName, parse_name
 
 TIMES = "s2010-08-06T06:36:00_e2010-08-06T18:24:00"
 NAME = f"M1.0@265:Primary_ar115_{TIMES}.csv"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from flarepipe.errors import DamagedFileError
 from flarepipe.frames import conform
-from flarepipe.health import bulletins as status
+from flarepipe.health import data
 from flarepipe.health.report import Health
 from flarepipe.swpc import screen
 from flarepipe.swpc.bulletins import SCHEMA, read_bulletins, write_bulletins
@@ -71,7 +71,7 @@ def test_status_names_a_damaged_month_a_wild_value_and_an_old_bulletin(store):
         write_bulletins(store, table([100]), replace=True)
 
     health = Health(store="", synthetic=False, checked_at=as_utc("2014-02-03T12:00"))
-    status.CHECKS[0](health, store, None)
+    data._bulletins(health, store, None)
     damaged, old, wild = health.warnings
     assert "2014-01.parquet is damaged" in damaged and "radio_flux 1234" in wild
     assert old == "The store has no usable radio flux from SWPC since 2014-02-01."

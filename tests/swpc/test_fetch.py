@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from flarepipe.cli import app
 from flarepipe.errors import SourceError
 from flarepipe.replay import synthetic_sun
-from flarepipe.replay.archive import _bulletins
+from flarepipe.replay.sun import _bulletins
 from flarepipe.sources.outcomes import OUTCOMES
 from flarepipe.store import Store
 from flarepipe.swpc.bulletins import read_bulletins

@@ -4,12 +4,13 @@ from itertools import product
 from operator import attrgetter
 
 import pytest
+import safetensors.numpy
 import torch
 
 from flarepipe.errors import InputError
 from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
-from flarepipe.model.service import Comparison
+from flarepipe.model.service import Gain
 from flarepipe.periods import DAY_AHEAD
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
@@ -24,7 +25,7 @@ JUNIOR = PEER.model_copy(update={"days": 90, "flaring_regions": 30})
 
 def compared(rival, low, high, regions=20):
     numbers = {"rows": 999, "flaring_regions": regions, "gain": 0, "low": low, "high": high}
-    return [Comparison(rival=rival, flare_class="M", **numbers)]
+    return [Gain(rival=rival, flare_class="M", **numbers)]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def spoilt(retrained, files, change):
         if name in files:
             with torch.no_grad():
                 change(predictor)
-        weights[name] = predictor.to_bytes()
+        weights[name] = safetensors.numpy.save(predictor.arrays())
     card = result.card.model_copy(update={"id": "spoilt"})
     registry.register(store, card, weights)
     return store, card
@@ -132,4 +133,4 @@ def test_a_trial_that_has_no_full_disk_is_not_judged_on_it(retrained):
 
 def test_a_decision_of_the_first_release_loads():
     stored = {"rival": "old", "flare_class": "M", "rows": 9, "flaring_regions": 5}
-    assert Comparison(**stored, gain=0, low=-1, high=1).subject == "region M+"
+    assert Gain(**stored, gain=0, low=-1, high=1).subject == "region M+"

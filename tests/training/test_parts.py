@@ -15,7 +15,7 @@ from flarepipe.model import registry
 from flarepipe.model.service import Decision
 from flarepipe.settings import Settings
 from flarepipe.training.gate import judge
-from flarepipe.training.parts import Part, parts_of, register
+from flarepipe.training.parts import Part, parts_of, register_model
 from flarepipe.training.sun_part import choose_sun_part
 from flarepipe.training.train import train
 from tests.making import T0, add_bulletins, add_flares, fill, hours, long_sun
@@ -81,12 +81,12 @@ def test_a_new_whole_sun_part_is_judged_without_the_months_of_the_kept_regions(s
     add_cycle(store)
     examples = sun_examples(store, load_catalogue(store, "modern"), "modern", T0)
     regions, sun = parts_of(store, registry.bundled_card())[0], choose_sun_part(examples, None)[0]
-    assert judge(store, register(store, regions, sun)).promoted
+    assert judge(store, register_model(store, regions, sun)).promoted
     sun.fields["whole_sun"].id = "spoilt"
     for key, values in sun.weights[registry.WEIGHTS].items():
         if key.endswith("offset"):
             values += 6
-    assert "final weights" in judge(store, register(store, regions, sun)).reason
+    assert "final weights" in judge(store, register_model(store, regions, sun)).reason
 
 
 def test_training_until_an_earlier_time_does_not_displace_a_longer_whole_sun(store, monkeypatch):

@@ -15,7 +15,7 @@ from flarepipe.settings import Settings
 from flarepipe.sharp.records import write_records
 from flarepipe.store import Folder, Store
 from flarepipe.training import parts
-from flarepipe.training.checkpoints import read_checkpoint, write_checkpoint
+from flarepipe.training.region_part import read_checkpoint, write_checkpoint
 from flarepipe.training.train import train
 from tests.making import (
     TRAINED_UNTIL,

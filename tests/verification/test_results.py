@@ -19,7 +19,7 @@ from flarepipe.sharp.fetch import fetch_recent
 from flarepipe.store import Folder
 from flarepipe.swpc.bulletins import read_bulletins
 from flarepipe.swpc.fetch import fetch_bulletins
-from flarepipe.verification import read_verified, scoring, verify
+from flarepipe.verification import outcomes, read_verified, verify
 from flarepipe.verification.sums import read_sums
 from tests.issuing import fetch_and_issue
 
@@ -194,13 +194,13 @@ def test_an_hourly_run_scores_what_is_new_and_ends_as_a_fresh_one_would(
     for hours in range(12, 240, 12):
         keep_forecast(store, flag_automatic(three_days(shifted(forecast, hours * HOUR))))
     catch_up(ISSUE + 7.9 * DAY)
-    scored, original = [], scoring.add_outcomes
+    scored, original = [], outcomes.add_outcomes
 
     def noting(store, rows, catalogue):
         scored.extend(rows["issue_time"])
         return original(store, rows, catalogue)
 
-    monkeypatch.setattr(scoring, "add_outcomes", noting)
+    monkeypatch.setattr(outcomes, "add_outcomes", noting)
     files_read.clear()
     assert catch_up(ISSUE + 8.1 * DAY) == 3
     assert sum(name.startswith("forecasts/") for name in files_read) == 3

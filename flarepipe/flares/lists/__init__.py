@@ -8,9 +8,8 @@ from flarepipe import tables
 from flarepipe.flares import rows
 from flarepipe.flares.days import SourceDay
 from flarepipe.flares.lists import cells, formats
-from flarepipe.flares.lists.columns import list_layout
+from flarepipe.flares.lists.columns import ListOptions, list_layout
 from flarepipe.flares.lists.coverage import daily_accounts
-from flarepipe.flares.lists.options import ListOptions
 from flarepipe.tables import Tally
 from flarepipe.tables.dates import as_text
 

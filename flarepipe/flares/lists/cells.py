@@ -107,13 +107,8 @@ def read_positions(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         )
         side = lettered.str.extract(f"(?i)([{letters}])").str.to_uppercase()
         table = table.with_columns(text.str.replace(mark, "${1}${2}").alias(name), side=side)
-        degrees = pl.col(name)
-        table = numbers.read(table, [name]).with_columns(
-            pl.when(pl.col("side") == letters[1])
-            .then(-degrees.abs())
-            .otherwise(degrees)
-            .alias(name)
-        )
+        signed = pl.when(side=letters[1]).then(-pl.col(name).abs()).otherwise(name)
+        table = numbers.read(table, [name]).with_columns(signed.alias(name))
         # -999 and the like stand for a missing value.
         beyond = table[name].filter(table[name].is_between(-990, 990)).abs() > limit
         if beyond.sum() > max(1, _MOST_OUT_OF_RANGE * beyond.len()):

@@ -12,7 +12,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.flares import classes, days, rows
 from flarepipe.flares.days import SourceDay
-from flarepipe.flares.lists.options import ListOptions
+from flarepipe.flares.lists.columns import ListOptions
 from flarepipe.times import DAY, Span
 
 COVERS, COVERS_NOTHING = "It covers", "It adds flares and covers no time."
@@ -134,9 +134,8 @@ def _feed_period(flares: pl.DataFrame) -> Span | None:
     """From the first flare to the last, for SWPC's feeds: they begin and end within a day."""
     if "status" not in flares and "feed_column" not in flares:
         return None
-    return flares.select(first=pl.min("start"), last=pl.coalesce("end", "peak", "start").max()).row(
-        0
-    )
+    last = pl.coalesce("end", "peak", "start").max()
+    return flares.select(first=pl.min("start"), last=last).row(0)
 
 
 def _weakest_class(flares: pl.DataFrame) -> str:

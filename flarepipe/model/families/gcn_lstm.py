@@ -14,8 +14,15 @@ from flarepipe.errors import InputError
 from flarepipe.inputs.cases import Cases, LabelledCases
 from flarepipe.inputs.features import as_matrix
 from flarepipe.model.card import Design
-from flarepipe.model.family import Arrays, Family, Run, arrays_of, load_into
-from flarepipe.model.linear import fit_on_regions, one_in_three_hours
+from flarepipe.model.family import (
+    Arrays,
+    Family,
+    Run,
+    arrays_of,
+    fit_on_regions,
+    load_into,
+    one_in_three_hours,
+)
 from flarepipe.network.forecaster import Forecaster, ForecasterConfig
 from flarepipe.network.gcn_lstm import PAPER, EncoderConfig
 from flarepipe.network.loop import LoopConfig, Progress, fit, one_thread

@@ -6,8 +6,7 @@ from scipy.special import expit
 from flarepipe.inputs.cases import Cases, LabelledCases
 from flarepipe.inputs.features import as_matrix
 from flarepipe.model.card import Design
-from flarepipe.model.family import Arrays, Family, Run, under
-from flarepipe.model.linear import one_in_three_hours
+from flarepipe.model.family import Arrays, Family, Run, one_in_three_hours, under
 from flarepipe.network.forecaster import LAST_HOUR_STEPS
 
 

@@ -1,4 +1,4 @@
-"""What a drill replays, and when each flow runs in it."""
+"""What the demo and a drill replay, and when each flow runs in a drill."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,17 +10,20 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import InputError
 from flarepipe.flares.classes import class_flux, flux_of
-from flarepipe.replay.archive import archived_sun
-from flarepipe.replay.sun import Sun
+from flarepipe.replay.sun import Sun, archived_sun
 from flarepipe.replay.synthetic import DEFAULT_START, synthetic_sun
 from flarepipe.sharp.fetch import period_with_records
 from flarepipe.times import Span
 
-DEFAULT_PERIOD = timedelta(days=2)
-LONGEST_PERIOD = timedelta(days=31)
+DEMO_HOME = Path("flarepipe-demo")
+SYNTHETIC_PERIOD = timedelta(days=91)
+LONGEST_SYNTHETIC_PERIOD = timedelta(days=1500)
+ARCHIVE_PERIOD = timedelta(days=365)
+
+DRILL_PERIOD = timedelta(days=2)
+LONGEST_DRILL = timedelta(days=31)
 #: How long the Sun has been observed when a drill starts, so that its flare history is whole.
 _LEAD_IN = timedelta(days=45)
-_SYNTHETIC_DAYS = 91
 _WATCH_EVERY = timedelta(minutes=5)
 #: The watch runs this long after each multiple of five minutes, as its deployment does.
 _WATCH_OFFSET = timedelta(minutes=2)
@@ -28,6 +31,40 @@ _WATCH_OFFSET = timedelta(minutes=2)
 _WATCHED_AFTER_PEAK = timedelta(minutes=20)
 
 FlowName = Literal["daily", "update", "watch"]
+
+
+@dataclass(frozen=True)
+class DemoPlan:
+    sun: Sun
+    start: datetime
+    end: datetime
+    home: Path
+
+
+def plan_demo(archive: Path | None, start: datetime | None, end: datetime | None) -> DemoPlan:
+    chosen = bool(start or end)
+    if archive is None:
+        start = start or (end - SYNTHETIC_PERIOD if end else DEFAULT_START)
+        start, end = _whole_days(start, end or start + SYNTHETIC_PERIOD)
+        if end - start > LONGEST_SYNTHETIC_PERIOD:
+            raise InputError(f"A synthetic Sun lasts at most {LONGEST_SYNTHETIC_PERIOD.days} days.")
+        sun = synthetic_sun(start=start, days=(end - start).days)
+    else:
+        sun = archived_sun(archive)
+        end = end or sun.end
+        start, end = _whole_days(start or max(sun.start, end - ARCHIVE_PERIOD), end)
+        if not sun.nrt["time"].is_between(start, end).any():
+            raise InputError(f"{archive} has no records from {start:%F} to {end:%F}.")
+    # A store for each Sun and period, since records and models of two must never meet.
+    name = "synthetic" if sun.synthetic else "archive"
+    return DemoPlan(
+        sun, start, end, DEMO_HOME / (f"{name}-{start:%F}-{end:%F}" if chosen else name)
+    )
+
+
+def _whole_days(start: datetime, end: datetime) -> Span:
+    start, end = period_with_records(start, end)
+    return period_with_records(times.floor_day(start), times.floor_day(end))
 
 
 @dataclass(frozen=True)
@@ -73,18 +110,18 @@ def plan_drill(
 ) -> DrillPlan:
     """Without a period, the day of the Sun's strongest flare and the next."""
     if end and not start:
-        start = end - DEFAULT_PERIOD
+        start = end - DRILL_PERIOD
     if start:
-        start, end = period_with_records(start, end or start + DEFAULT_PERIOD)
-        if end - start > LONGEST_PERIOD:
-            raise InputError(f"A drill lasts at most {LONGEST_PERIOD.days} days.")
+        start, end = period_with_records(start, end or start + DRILL_PERIOD)
+        if end - start > LONGEST_DRILL:
+            raise InputError(f"A drill lasts at most {LONGEST_DRILL.days} days.")
     if archive:
         sun = archived_sun(archive)
     else:
         first = times.floor_day(start) - _LEAD_IN if start else DEFAULT_START
-        sun = synthetic_sun(start=first, days=_SYNTHETIC_DAYS)
+        sun = synthetic_sun(start=first, days=SYNTHETIC_PERIOD.days)
     start = start or _day_of_strongest_flare(sun)
-    end = end or start + DEFAULT_PERIOD
+    end = end or start + DRILL_PERIOD
     if start < sun.start or end > sun.end:
         raise InputError(f"{archive} has records only from {sun.start:%F} to {sun.end:%F}.")
     middle = start + (end - start) / 2
@@ -92,7 +129,7 @@ def plan_drill(
 
 
 def _day_of_strongest_flare(sun: Sun) -> datetime:
-    last = sun.end - DEFAULT_PERIOD
+    last = sun.end - DRILL_PERIOD
     flares = sun.flares.filter(pl.col("start").is_between(sun.start + _LEAD_IN, last))
     strongest = flares.top_k(1, by=class_flux(pl.col("goes_class")))["start"]
     return times.floor_day(next(iter(strongest), last))
