@@ -117,7 +117,7 @@ def _flares(region: pl.DataFrame, catalogue: Catalogue) -> Flares:
     after, until = (epoch_seconds(pl.Series([time])) for time in (start, cutoff))
     covered = Spans.covered(catalogue.coverage, LETTER_FLUX["C"])
     pairs = pair_flares(region, catalogue.flares, region["series"][0] or "definitive", after, until)
-    seen = (pairs.flux >= LETTER_FLUX["C"]) & covered.contain(pairs.peak, pairs.peak)
+    seen = pairs.flux >= LETTER_FLUX["C"]
     peaks = catalogue.flares[pairs.flare[seen]].select("peak", "flux", "flux_reported").sort("peak")
     opens = np.append(after, covered.end).clip(after, until)
     closes = np.append(covered.start, until).clip(after, until)

@@ -39,15 +39,15 @@ def region_history(
     rows: pl.DataFrame, catalogue: Catalogue, series: Series, cutoff: np.ndarray
 ) -> pl.DataFrame:
     """``log(1 + sum)`` of the flares of each row's regions that peaked by its cutoff."""
-    flares = _counted_flares(catalogue, LETTER_FLUX["C"])
-    pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
-    age, measures = cutoff[pairs.row] - pairs.peak, _measures(pairs.flux, LETTER_FLUX["C"])
 
-    def seen(decay_seconds: int) -> np.ndarray:
-        weight = np.exp(-age / decay_seconds)
-        return np.column_stack([np.bincount(pairs.row, weight * m, len(cutoff)) for m in measures])
+    def sums_of(flares: pl.DataFrame) -> np.ndarray:
+        pairs = pair_flares(rows, flares, series, cutoff - HISTORY_DAYS * DAY_SECONDS, cutoff)
+        age, measures = cutoff[pairs.row] - pairs.peak, _measures(pairs.flux, LETTER_FLUX["C"])
+        weights = (np.exp(-age / (hours * HOUR_SECONDS)) for hours in _REGION_DECAY_HOURS)
+        sums = [[np.bincount(pairs.row, w * m, len(cutoff)) for m in measures] for w in weights]
+        return np.swapaxes(sums, 1, 2)
 
-    sums, covered = _filled_in(seen, catalogue, cutoff, _REGION_DECAY_HOURS)
+    sums, covered = _filled_in(sums_of, catalogue, cutoff, _REGION_DECAY_HOURS, LETTER_FLUX["C"])
     numbered = rows.select(NUMBERED).to_series().to_numpy()
     # Three quarters of the middle time scale: three days without a gap, or a gap of 14 hours.
     known = numbered & (covered[:, 1] >= 0.75) & _attribution_is_sound(catalogue, cutoff)
@@ -89,12 +89,13 @@ def _lacks_large_flare(catalogue: Catalogue, cutoff: np.ndarray) -> np.ndarray:
     return by > before
 
 
-def _counted_flares(catalogue: Catalogue, floor_flux: float) -> pl.DataFrame:
-    """The flares from the floor up, but for those of lists that do not hold them all."""
+def _inside_and_outside(catalogue: Catalogue, floor_flux: float) -> list[pl.DataFrame]:
+    """The flares from the floor up: those in covered time, and those in time that may have more."""
     peaks = epoch_seconds(catalogue.flares["peak"])
     covered = Spans.covered(catalogue.coverage, LETTER_FLUX["C"]).contain(peaks, peaks)
     between_gaps = pl.col("peak").is_in(pl.concat(catalogue.gaps["start", "end"]).implode())
-    return catalogue.flares.filter(between_gaps | pl.Series(covered), pl.col("flux") >= floor_flux)
+    inside, strong = between_gaps | pl.Series(covered), pl.col("flux") >= floor_flux
+    return [catalogue.flares.filter(side, strong) for side in (inside, ~inside)]
 
 
 def _measures(flux: np.ndarray, floor_flux: float) -> np.ndarray:
@@ -105,37 +106,41 @@ def _measures(flux: np.ndarray, floor_flux: float) -> np.ndarray:
 def _sun_sums(
     catalogue: Catalogue, cutoff: np.ndarray, decay_hours: Sequence[int], floor_flux: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    flares = _counted_flares(catalogue, floor_flux)
-    peaks, oldest = epoch_seconds(flares["peak"]), cutoff - HISTORY_DAYS * DAY_SECONDS
-    wanted = (peaks > oldest.min()) & (peaks <= cutoff.max())
-    peaks = peaks[wanted]
-    with np.errstate(divide="ignore"):
-        logarithms = np.log(_measures(flares["flux"].to_numpy()[wanted], floor_flux))
+    oldest = cutoff - HISTORY_DAYS * DAY_SECONDS
 
-    def seen(decay_seconds: int) -> np.ndarray:
+    def sums_of(flares: pl.DataFrame) -> np.ndarray:
+        peaks = epoch_seconds(flares["peak"])
+        wanted = (peaks > oldest.min()) & (peaks <= cutoff.max())
+        peaks, decay = peaks[wanted], HOUR_SECONDS * np.array(decay_hours)[:, None, None]
+        with np.errstate(divide="ignore"):
+            logarithms = np.log(_measures(flares["flux"].to_numpy()[wanted], floor_flux))
         # Running totals of measure × exp(peak / decay), as logarithms, serve every cutoff at once.
-        totals = np.logaddexp.accumulate(logarithms + peaks / decay_seconds, axis=1)
-        totals = np.pad(totals, ((0, 0), (1, 0)), constant_values=-np.inf)
+        totals = np.logaddexp.accumulate(logarithms + peaks / decay, axis=2)
+        totals = np.pad(totals, ((0, 0), (0, 0), (1, 0)), constant_values=-np.inf)
         until, before = (
-            np.exp(totals[:, np.searchsorted(peaks, edge, side="right")] - cutoff / decay_seconds)
+            np.exp(totals[..., np.searchsorted(peaks, edge, side="right")] - cutoff / decay)
             for edge in (cutoff, oldest)
         )
-        return (until - before).T
+        return (until - before).swapaxes(1, 2)
 
-    return _filled_in(seen, catalogue, cutoff, decay_hours)
+    return _filled_in(sums_of, catalogue, cutoff, decay_hours, floor_flux)
 
 
 def _filled_in(
-    seen: Callable[[int], np.ndarray],
+    sums_of: Callable[[pl.DataFrame], np.ndarray],
     catalogue: Catalogue,
     cutoff: np.ndarray,
     decay_hours: Sequence[int],
+    floor_flux: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each measure summed with weights ``exp(-age / decay)``, and each decay's covered share.
 
-    ``seen`` gives the sums over the listed flares, for a decay in seconds. Hours that the
-    catalogue lacks are given the rate over the next longer time scale.
+    ``sums_of`` gives decays × cutoffs × measures for some flares. Hours that are not covered get
+    the rate over the next longer time scale, but never less than the flares listed in them.
     """
+    inside, outside = _inside_and_outside(catalogue, floor_flux)
+    seen = sums_of(inside)
+    least = sums_of(outside) if outside.height else np.zeros(len(decay_hours))
     listed = Spans.covered(catalogue.coverage, LETTER_FLUX["C"])
     # Until a gap could be told, it passed for covered time.
     gaps = coverage.union(
@@ -147,11 +152,11 @@ def _filled_in(
     covered = np.empty((len(cutoff), len(decay_hours)))
     rate = None
     for index, hours in reversed(list(enumerate(decay_hours))):
-        found = seen(hours * HOUR_SECONDS)
+        found = seen[index]
         share = covered[:, index] = _covered_share(spans, cutoff, hours)
         if rate is None:
             rate = found / (hours * np.maximum(share, 1e-9)[:, None])
-        sums[:, index] = found + (1 - share[:, None]) * hours * rate
+        sums[:, index] = found + np.maximum((1 - share[:, None]) * hours * rate, least[index])
         rate = sums[:, index] / hours
     return sums.reshape(len(cutoff), len(decay_hours) * len(_MEASURES)), covered
 

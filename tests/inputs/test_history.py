@@ -58,3 +58,12 @@ def test_a_gap_in_the_catalogue_does_not_read_as_a_lull():
     gapped, complete = sun_history(catalogue(flares, covered=[(-2000, -48, 0.0)]), NOW)
     np.testing.assert_allclose(gapped, whole, atol=0.05)
     assert not complete[0]
+
+
+def test_a_flare_that_is_listed_outside_covered_time_still_counts():
+    flares = [(-hour, 2e-6, 13600) for hour in range(12, 2000, 24)] + [(-5, 2e-4, 13600)]
+    edited_list_down = [(-2000, -8, 0.0), (-3, 0, 0.0)]
+    whole, _ = sun_history(catalogue(flares), NOW)
+    gapped, _ = sun_history(catalogue(flares, covered=edited_list_down), NOW)
+    np.testing.assert_allclose(gapped["flares_flux_12h"], whole["flares_flux_12h"], atol=0.01)
+    np.testing.assert_allclose(history(flares, covered=edited_list_down), history(flares), 0.01)
