@@ -87,7 +87,7 @@ def gather(
     patches = {series: find_patches(store, series, spec, issues) for series in usable}
     rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
     rows, spotless = add_numbered_regions(
-        store, rows if with_records else rows.clear(), issues, catalogue
+        store, rows if with_records else rows.clear(), issues, catalogue, delays
     )
     rows = rows.join(issues.with_row_index("issue"), on="issue_time")
     rows = rows.sort("issue", "harpnum", pl.col("noaa_ars").list.first(), nulls_last=True)

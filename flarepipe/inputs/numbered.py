@@ -9,7 +9,7 @@ from flarepipe.console import notice
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.frames import attach
-from flarepipe.inputs.delays import GAP
+from flarepipe.inputs.delays import GAP, Delays
 from flarepipe.inputs.patches import IS_STALE, LISTED_FOR
 from flarepipe.inputs.status import Status
 from flarepipe.numbering import last_digits
@@ -17,6 +17,7 @@ from flarepipe.sharp.fetched import FetchedDays
 from flarepipe.sharp.records import NUMBERED
 from flarepipe.store import Store
 from flarepipe.swpc.regions import read_swpc_regions, times_current
+from flarepipe.times import MINUTE
 
 _CUTOFF = pl.col("issue_time") - GAP
 _REPORT_DELAY = timedelta(minutes=30)  # SWPC's summary of a day goes out at 00:30 on the next
@@ -27,7 +28,7 @@ _DIGITS = last_digits(pl.col("noaa_ar")).alias("digits")
 
 
 def add_numbered_regions(
-    store: Store, patches: pl.DataFrame, issues: pl.DataFrame, catalogue: Catalogue
+    store: Store, patches: pl.DataFrame, issues: pl.DataFrame, catalogue: Catalogue, delays: Delays
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The regions to forecast, and per issue time whether the Sun is known to have none.
 
@@ -35,11 +36,11 @@ def add_numbered_regions(
     where a fresh one replaces them, and a region without any patch gets a row of its own.
     """
     faults: list[str] = []
-    official, flares = _listed_regions(store, issues, faults), _recent_flares(catalogue, issues)
+    official = _listed_regions(store, issues, faults)
     for fault in faults:
         notice(f"Going on without SWPC's regions: {fault}")
     listed = (
-        pl.concat([official, _flaring_regions(flares)])
+        pl.concat([official, _flaring_regions(_recent_flares(catalogue, issues, GAP))])
         .with_columns(_DIGITS)
         .unique(_REGION, keep="first", maintain_order=True)
         .filter(pl.col("longitude").fill_null(0) <= 90)
@@ -57,6 +58,7 @@ def add_numbered_regions(
     regions = pl.concat([patches, unseen], how="diagonal_relaxed")
     occupied = set(regions.filter(NUMBERED)["issue_time"].unique())
     # A flare without a number is still a sign of a region, which frozen feeds would hide.
+    flares = _recent_flares(catalogue, issues, delays.flare_minutes * MINUTE)
     occupied |= set(flares["issue_time"].unique())
     spotless = [
         not faults and time not in occupied and _both_answered(store, time)
@@ -99,11 +101,13 @@ def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl
     )
 
 
-def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame) -> pl.DataFrame:
+def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame, delay: timedelta) -> pl.DataFrame:
+    """Each issue time with its last two days' flares, which are known so long after their peak."""
     flares = catalogue.flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
-    return issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR).join_where(
+    newest = pl.col("issue_time") - delay
+    return issues.select("issue_time", newest=newest, oldest=_CUTOFF - LISTED_FOR).join_where(
         flares.select("peak", "noaa_ar", "latitude", "longitude"),
-        pl.col("peak") <= pl.col("cutoff"),
+        pl.col("peak") <= pl.col("newest"),
         pl.col("peak") > pl.col("oldest"),
     )
 

@@ -139,8 +139,8 @@ def test_a_blank_sun_gets_a_low_probability(store):
 
 
 def test_removing_a_region_never_raises_the_full_disk(tmp_path, monkeypatch):
-    def none_listed(store, patches, issues, catalogue):
-        regions, _ = add_numbered_regions(store, patches, issues, catalogue)
+    def none_listed(*arguments):
+        regions, _ = add_numbered_regions(*arguments)
         return regions, pl.Series([regions.is_empty()])
 
     monkeypatch.setattr(gather, "add_numbered_regions", none_listed)

@@ -71,3 +71,9 @@ def test_a_number_over_19999_is_one_region_with_its_flares(store):
     inputs = gather(store, DatasetSpec(), [T0])
     assert inputs.regions["noaa_ars"].to_list() == [[20003]]
     assert inputs.region_features["flares_count_12h"][0] > 0
+
+
+def test_a_flare_ends_a_blank_sun_as_soon_as_the_whole_sun_counts_it(store, fetch):
+    fetch(T0, [])
+    add_flares(store, [(-0.1, "M8.0", None)])
+    assert [fallback(store, hours(h)) for h in (0, 0.2)] == ["no_regions", "no_sharp_data"]
