@@ -83,7 +83,11 @@ def _moved(since: str) -> pl.Expr:
 
 
 def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl.DataFrame:
-    """SWPC's newest list at each cutoff, with its positions turned to that time."""
+    """The regions that SWPC listed by each cutoff, with their positions turned to that time.
+
+    Those are the last finished day's and, since its list grows row by row, any of a later day.
+    """
+    finished = pl.when(pl.col("position_time") + _REPORT_DELAY <= _CUTOFF).then("observed_date")
     first, last = issues["issue_time"][0], issues["issue_time"][-1]
     listed = read_swpc_regions(store, first - 2 * LISTED_FOR, last, faults=faults).with_columns(
         known_from=pl.min_horizontal("fetched_at", pl.col("position_time") + _REPORT_DELAY)
@@ -95,9 +99,10 @@ def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl
             pl.col("known_from") <= pl.col("cutoff"),
             pl.col("position_time") > pl.col("oldest"),
         )
-        .filter(pl.col("observed_date") == pl.col("observed_date").max().over("issue_time"))
+        .filter((pl.col("observed_date") >= finished.max().over("issue_time")).fill_null(True))
+        .sort("issue_time", "noaa_ar", "observed_date")
+        .unique(["issue_time", "noaa_ar"], keep="last", maintain_order=True)
         .select("issue_time", "noaa_ar", "latitude", longitude=_moved("position_time"))
-        .sort("issue_time", "noaa_ar")
     )
 
 

@@ -16,6 +16,7 @@ from flarepipe.settings import Settings
 from flarepipe.sources import noaa
 from flarepipe.sources.outcomes import record_outcome
 from flarepipe.store import MonthlyTable, StateFile, Store
+from flarepipe.swpc.bulletins import ISSUE_TIME
 
 SERVICE = "SWPC regions"
 SCHEMA = pl.Schema(
@@ -68,8 +69,9 @@ def fetch_swpc_regions(store: Store, settings: Settings) -> int:
 
     So it does if SWPC dates the list as old, once its rows are stored. Where only the rows
     suggest that, it is a failure for `flarepipe status`, and no evidence of a blank Sun.
-    A stored row is replaced only by one with fewer blanks, and then takes its ``fetched_at``.
-    So no value in the store is younger than its row says.
+    A stored row is replaced only by one with fewer blanks or, if it is a draft from before SWPC's
+    issue time, by a later one that differs. It then takes that row's ``fetched_at``, so no value
+    in the store is younger than its row says.
     """
     asked = times.now()
     try:
@@ -161,8 +163,10 @@ def _newest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
 
 def _fullest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
     blanks = pl.sum_horizontal(pl.all().is_null())
-    rows = pl.concat([_screened(stored), arriving]).sort(blanks, maintain_order=True)
-    return rows.unique(_KEY, keep="first").sort(_KEY)
+    draft = pl.col("fetched_at") < pl.col("observed_date") + ISSUE_TIME
+    rows = pl.concat([_screened(stored), arriving])
+    rows = rows.filter(pl.struct(pl.exclude("fetched_at")).is_first_distinct())
+    return rows.sort(blanks, draft, maintain_order=True).unique(_KEY, keep="first").sort(_KEY)
 
 
 def _parse(text: pl.DataFrame) -> pl.DataFrame:

@@ -77,3 +77,20 @@ def test_a_flare_ends_a_blank_sun_as_soon_as_the_whole_sun_counts_it(store, fetc
     fetch(T0, [])
     add_flares(store, [(-0.1, "M8.0", None)])
     assert [fallback(store, hours(h)) for h in (0, 0.2)] == ["no_regions", "no_sharp_data"]
+
+
+def test_a_list_that_is_known_only_in_part_does_not_displace_yesterdays(
+    store, replay, set_clock, monkeypatch
+):
+    def row(number, days_ago, percent):
+        chances = {f"{letter}_flare_probability": percent for letter in "cmx"}
+        place = {"latitude": 10, "longitude": 0, "observed_date": f"{T0 - days_ago * DAY:%F}"}
+        return {"region": number, **place, **chances}
+
+    # Today's rows are placeholders at first. The plage's stays one, and so is not fetched anew.
+    for now, percent in (hours(-6), 0), (T0, 40):
+        set_clock(now)
+        rows = [row(3600, 2, 40), row(3601, 2, 0), row(3600, 1, percent), row(3601, 1, 0)]
+        monkeypatch.setattr(replay, "answer", lambda *_, rows=rows: json.dumps(rows))
+        fetch_swpc_regions(store, replay.settings())
+    assert gather(store, DatasetSpec(), [T0]).regions["noaa_ars"].to_list() == [[13600], [13601]]

@@ -89,3 +89,14 @@ def test_the_replay_gives_classes_and_flare_counts(store, replay, set_clock, sun
         pl.col("start") < replay.now, pl.col("goes_class").str.head(1) == "C"
     )
     assert 0.8 * listed["noaa_ar"].count() < regions["c_flares"].sum() <= listed.height
+
+
+def test_a_draft_gives_way_to_what_swpc_issued(store, replay, set_clock, monkeypatch):
+    for now, percents in ("30T15:00", (5, 5)), ("31T00:00", (5, 20)), ("31T03:00", (60, 70)):
+        set_clock(as_utc(f"2024-01-{now}"))
+        rows = [region("2024-01-30", p) | {"region": 3500 + n} for n, p in enumerate(percents)]
+        monkeypatch.setattr(replay, "answer", lambda *_, rows=rows: json.dumps(rows))
+        fetch_swpc_regions(store, replay.settings())
+        if now == "31T00:00":
+            assert read_swpc_regions(store, *YEAR)["fetched_at"].dt.hour().to_list() == [15, 0]
+    assert read_swpc_regions(store, *YEAR)["p_m"][1] == 0.2
