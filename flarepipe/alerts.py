@@ -30,7 +30,8 @@ class _Told:
     #: The issue time of the newest forecast that was judged.
     judged: datetime | None = None
     #: For each class (``m``, ``x``) under alert, the last issue time at which it was at its level.
-    reached: dict[str, datetime] = field(default_factory=dict)
+    #: None if it has run out during a fallback: its all-clear is owed, and a rise is news again.
+    reached: dict[str, datetime | None] = field(default_factory=dict)
 
 
 _TOLD = StateFile("alerts/levels.json", TypeAdapter(_Told))
@@ -62,23 +63,24 @@ def alert_on_levels(
             told.block, told.judged, told.reached = settings.notify_block, time, {}
         if time < (told.judged or time):
             return
-        reached = dict(told.reached)
+        told.judged, raised, cleared = time, [], []
         for letter, level in _levels(settings).items():
-            if (probability := disk[f"p_{letter}"]) is None:
+            probability, last = disk[f"p_{letter}"], told.reached.get(letter)
+            if probability is None:
                 continue
             if probability >= level:
-                reached[letter] = time
-            elif (
-                probability < _clear_level(level)
-                and time - reached.get(letter, time) >= CLEAR_AFTER
-                and not forecast_problems(forecast)  # missing data are no sign of a quiet Sun
-            ):
-                del reached[letter]
-        raised = [letter for letter in reached if letter not in told.reached]
-        cleared = [letter for letter in told.reached if letter not in reached]
+                raised += [letter] * (last is None)
+                told.reached[letter] = time
+            elif letter in told.reached and probability < _clear_level(level):
+                if last and time - last < CLEAR_AFTER:
+                    continue
+                told.reached[letter] = None
+                if not forecast_problems(forecast):  # missing data are no sign of a quiet Sun
+                    cleared.append(letter)
+                    del told.reached[letter]
         if raised or cleared:
-            send(*_message(store, settings, forecast, raised, cleared))
-        told.judged, told.reached = time, reached
+            standing = [letter for letter in told.reached if letter not in raised]
+            send(*_message(store, settings, forecast, raised, cleared, standing))
 
 
 def describe_levels(settings: Settings) -> str:
@@ -99,7 +101,12 @@ def _clear_level(level: float) -> float:
 
 
 def _message(
-    store: Store, settings: Settings, forecast: pl.DataFrame, raised: list[str], cleared: list[str]
+    store: Store,
+    settings: Settings,
+    forecast: pl.DataFrame,
+    raised: list[str],
+    cleared: list[str],
+    standing: list[str],
 ) -> tuple[str, str]:
     rows = headline_rows(forecast)
     disk = rows.filter(scope="full_disk").row(0, named=True)
@@ -121,9 +128,14 @@ def _message(
                 f"It was {percent(change.before[letter])} at {change.since:%F %H:%M} UTC: "
                 f"{change.text(letter)}."
             )
+    lines += [
+        f"The alert for class {c.upper()} stands: {percent(disk[f'p_{c}'])}." for c in standing
+    ]
     lines += forecast_problems(forecast)
     lines.append(settings.site_url or store.site.location("index.html"))
     subject = "flare alert" if raised else "all clear"
+    if standing and not raised:
+        subject = f"class {cleared[0].upper()} alert ended, class {standing[0].upper()} stands"
     return subject, "SYNTHETIC DATA: " * disk["synthetic"] + "\n".join(lines)
 
 

@@ -103,3 +103,22 @@ def test_late_and_expired_forecasts_change_nothing(judge):
 def test_a_new_block_or_a_corrected_clock_starts_afresh(judge):
     assert judge(forecast(100, 0.6)) and judge(forecast(0, 0.6))
     assert judge(forecast(1, 0.6), notify_block="slack-webhook/other")
+
+
+def test_a_rise_during_a_long_fallback_is_a_new_alert(judge):
+    blind = {
+        hour: judge(forecast(hour, p, status="stale"))
+        for hour, p in enumerate([0.7, 0.1, 0.7] + [0.1] * 7 + [0.9, 0.9])
+    }
+    assert [(hour, sent[0][0]) for hour, sent in blind.items() if sent] == [
+        (0, "flare alert"),
+        (10, "flare alert"),
+    ]
+
+
+def test_there_is_no_all_clear_while_one_class_is_under_alert(judge):
+    assert judge(forecast(0, 0.75, 0.12))
+    ((subject, body),) = judge(forecast(12, 0.55, 0.04))
+    assert subject == "class X alert ended, class M stands"
+    assert "The alert for class M stands: 55%." in body
+    assert judge(forecast(24, 0.1))[0][0] == "all clear"
