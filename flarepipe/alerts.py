@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from flarepipe import times
 from flarepipe.forecast.archive import read_explanation
 from flarepipe.forecast.table import percent, position, reasons
-from flarepipe.inputs.status import Status
+from flarepipe.inputs.status import WITHOUT_HISTORY, Status
 from flarepipe.periods import headline_disk, headline_rows
 from flarepipe.settings import Settings
 from flarepipe.sources.clock import SLACK
@@ -43,6 +43,15 @@ def forecast_problems(forecast: pl.DataFrame) -> list[str]:
     if status in (Status.OK, Status.NO_REGIONS):
         return []
     return [f"The full-disk forecast for {time:%F %H:%M} UTC was a fallback: {reasons(status)}."]
+
+
+def input_faults(forecast: pl.DataFrame) -> dict[str, str | None]:
+    """That problem for each of the two inputs that the full disk lacks, and None for the other."""
+    words = set(headline_disk(forecast)["status"].split("+")) - {Status.OK, Status.NO_REGIONS}
+    lacking = {"Magnetic data": words - WITHOUT_HISTORY, "Flare history": words & WITHOUT_HISTORY}
+    return {
+        name: forecast_problems(forecast)[0] if found else None for name, found in lacking.items()
+    }
 
 
 def alert_on_levels(

@@ -10,7 +10,7 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
 from flarepipe import times, watch
-from flarepipe.alerts import alert_on_levels, forecast_problems
+from flarepipe.alerts import alert_on_levels, input_faults
 from flarepipe.errors import NotEnoughDataError
 from flarepipe.forecast.archive import standing_forecast
 from flarepipe.forecast.issue import issue_forecast
@@ -151,7 +151,7 @@ def _forecast(
     except NotEnoughDataError as error:  # the failed fetches, if any, are the cause
         causes = outcomes.problems + outcomes.warnings
         raise NotEnoughDataError("\n".join([str(error), *causes])) from None
-    outcomes.failures["Forecast"] = next(iter(forecast_problems(forecast)), None)
+    outcomes.failures |= input_faults(forecast)  # apart, so that one loss does not hide the next
     return forecast
 
 

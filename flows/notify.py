@@ -92,7 +92,7 @@ def report_faults(
         (recovered, "recovered", [f"Working again: {part}." for part in recovered]),
     ):
         if parts:
-            notify(settings, title, "\n".join(lines))
+            notify(settings, title, "\n".join(dict.fromkeys(lines)))
         for part in parts:
             _write(settings, _Fault(part=part, reported=parts is failing))
 

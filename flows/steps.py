@@ -109,7 +109,7 @@ class Outcomes:
 
     @property
     def problems(self) -> list[str]:
-        return [failure for failure in self.failures.values() if failure is not None]
+        return [failure for failure in dict.fromkeys(self.failures.values()) if failure is not None]
 
     @contextmanager
     def noting(self, part: str) -> Iterator[None]:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from flarepipe import times
-from flarepipe.alerts import alert_on_levels
+from flarepipe.alerts import alert_on_levels, input_faults
 from flarepipe.errors import SourceError
 from flarepipe.forecast.explanation import Cause, Change, Explanation
 from flarepipe.forecast.schema import SCHEMA
@@ -122,3 +122,17 @@ def test_there_is_no_all_clear_while_one_class_is_under_alert(judge):
     assert subject == "class X alert ended, class M stands"
     assert "The alert for class M stands: 55%." in body
     assert judge(forecast(24, 0.1))[0][0] == "all clear"
+
+
+@pytest.mark.parametrize(
+    ("status", "lacking"),
+    [
+        ("no_regions", []),
+        ("stale", ["Magnetic data"]),
+        ("no_regions+short_flare_history", ["Flare history"]),
+        ("stale+no_flare_history", ["Magnetic data", "Flare history"]),
+    ],
+)
+def test_each_lost_input_is_a_fault_of_its_own(status, lacking):
+    faults = input_faults(forecast(0, 0.1, status=status))
+    assert [name for name, fault in faults.items() if fault] == lacking

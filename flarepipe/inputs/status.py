@@ -16,3 +16,6 @@ class Status(StrEnum):
     NO_REGIONS = "no_regions"
     NO_FLARE_HISTORY = "no_flare_history"
     SHORT_FLARE_HISTORY = "short_flare_history"
+
+
+WITHOUT_HISTORY = {Status.NO_FLARE_HISTORY, Status.SHORT_FLARE_HISTORY}

@@ -2,7 +2,7 @@
 
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.forecast.table import percent, reasons
-from flarepipe.inputs.status import Status
+from flarepipe.inputs.status import WITHOUT_HISTORY, Status
 from flarepipe.site import wording
 from flarepipe.site.desk import Desk
 from flarepipe.site.trust import Trust
@@ -11,7 +11,6 @@ from flarepipe.verification.sample import OURS
 from flarepipe.verification.standing import TOO_FEW
 
 _WITHOUT_MAGNETIC = {Status.NO_SHARP_DATA, Status.STALE, Status.TOO_FEW_RECORDS}
-_WITHOUT_HISTORY = {Status.NO_FLARE_HISTORY, Status.SHORT_FLARE_HISTORY}
 
 
 def is_fallback(status: str) -> bool:
@@ -84,7 +83,7 @@ def latest_flare(desk: Desk) -> str | None:
 def last_day(desk: Desk) -> str:
     """The listed flares of the last 24 hours."""
     flares = desk.activity.flares
-    gaps = _WITHOUT_HISTORY.intersection(desk.issue["status"].split("+"))
+    gaps = WITHOUT_HISTORY.intersection(desk.issue["status"].split("+"))
     doubt = " The flare lists are incomplete." if gaps else ""
     if not flares:
         return f"None of class C or above is listed for the last 24 hours.{doubt}"
