@@ -83,6 +83,7 @@ def hek_days(reply: JsonRows, hek_list: HekList, asked: Span, tally: Tally) -> l
     )
     # HEK also returns the flares that merely overlap the period.
     checked = rows.check(raw).filter(pl.col("start").is_between(start, end, "left").fill_null(True))
+    checked = rows.mark_unknown_sizes(checked)
     seen = tally.keep_sound(checked).select(pl.coalesce("peak", "start")).to_series().to_list()
     trusted = _trusted_spans(seen, start, end)
     trusted = [(first, min(last, max(*seen, now - _HEK_LAG))) for first, last in trusted]
@@ -111,13 +112,13 @@ def live_days(reply: JsonRows, as_of: datetime, asked: Span, tally: Tally) -> li
         events.check_events(events.xray_flares(raw.filter(chosen).to_dicts()))
         for chosen in (~events.SET_ASIDE, events.SET_ASIDE)
     )
-    tally.keep_sound(checked)
     # A flare that is still rising has no class yet, so nothing is known from its start on.
-    rising = checked.filter(pl.col(FAULT) == rows.NO_CLASS, pl.col("start") > as_of - DAY / 4)
+    rising = (pl.col(FAULT) == rows.NO_CLASS) & pl.col("end").is_null()
+    rising = (rising & (pl.col("start") > as_of - DAY / 4)).fill_null(False)
     first = min(seen)
-    trusted = _trusted_spans(
-        seen, first, min([as_of, *rising.filter(pl.col("end").is_null())["start"]])
-    )
+    trusted = _trusted_spans(seen, first, min([as_of, *checked.filter(rising)["start"]]))
+    checked = pl.concat([rows.mark_unknown_sizes(checked.filter(~rising)), checked.filter(rising)])
+    tally.keep_sound(checked)
     period = times.each_day(max(asked[0], first), min(asked[1], as_of))
     listed = days.split_by_day(LIVE_SOURCE, checked, period, trusted, as_of)
     dropped = days.split_by_day(LIVE_SOURCE, set_aside, period, [], as_of)

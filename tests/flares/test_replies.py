@@ -73,3 +73,11 @@ def test_a_recorded_reply(archive, hek_list, expected):
     (day,) = hek_days(reply, hek_list, (as_utc("2011-08-09"), as_utc("2011-08-10")), Tally("HEK"))
     assert [(f.goes_class, f.noaa_ar, f.latitude, f.longitude) for f in day.flares] == expected
     assert day.flares[1].peak == as_utc("2011-08-09 08:05")
+
+
+def test_the_day_of_a_flare_without_a_class_is_not_covered():
+    sound, now = ["2022-03-01T06:00:00", "2022-03-04T10:00:00"], as_utc("2022-03-05 12:00")
+    feed = [*map(event, sound), event("2022-03-03T10:00:00", particulars1=None)]
+    reply = [*map(hek_row, sound), hek_row("2022-03-03T10:00:00") | {"fl_goescls": ""}]
+    for accounts in live_days(feed, now, MARCH, Tally("SWPC")), from_hek(*reply):
+        assert [a.day.day for a in accounts[:4] if not a.covered] == [3]
