@@ -7,7 +7,7 @@ from prefect.states import State
 
 from flarepipe import times
 from flarepipe.backfill import chosen_series, fetch_period
-from flarepipe.dataset.build import update_dataset
+from flarepipe.dataset.build import kept_spec, update_dataset
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.errors import SourceError
 from flarepipe.parameters import Series
@@ -41,7 +41,8 @@ def dataset(name: str = "default") -> None:
 def refresh() -> State:
     """Fetch what is new or revised of the past year, and update the default dataset."""
     store, settings = checked_store()
-    lorentz = bool(DatasetSpec.from_settings(settings).lorentz_parameters)
+    spec = DatasetSpec.from_settings(settings, kept_spec(store, "default"))
+    lorentz = bool(spec.lorentz_parameters)
     end = times.floor_day(times.now())
     problems: list[str] = []
     with surviving(problems):

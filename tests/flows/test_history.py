@@ -10,7 +10,7 @@ from flarepipe.errors import InputError
 from flarepipe.flows.history import backfill, refresh
 from flarepipe.flows.retraining import retrain
 from flarepipe.sharp.records import stored_months
-from flarepipe.times import as_utc
+from flarepipe.times import DAY, as_utc
 from tests.making import fill, long_sun
 
 pytestmark = pytest.mark.usefixtures("prefect")
@@ -61,3 +61,14 @@ def test_retraining_takes_a_dataset_and_a_family(store):
 def test_a_run_that_demands_a_gpu_says_that_there_is_none():
     with pytest.raises(InputError, match="demands a GPU"):
         retrain(require_gpu=True)
+
+
+def test_a_refresh_fetches_the_lorentz_forces_that_the_dataset_has_kept(
+    store, set_clock, monkeypatch
+):
+    monkeypatch.setattr("flarepipe.flows.history.REFRESHED", PERIOD[1] - PERIOD[0])
+    set_clock(PERIOD[1])
+    backfill(PERIOD[0], PERIOD[0] + DAY, lorentz=True)
+    before = build_dataset(store, DatasetSpec(parameters=("all",))).windows
+    refresh()
+    assert read_sheet(store, "default").windows > 2 * before > 0
