@@ -126,6 +126,14 @@ def test_the_league_pairs_each_shadow_with_the_model_in_service(store):
     assert printed.index("better: 0.") < printed.index("worse: -")
 
 
+def test_the_league_does_not_take_48_hours_for_day_2(store):
+    two_days = verified().with_columns(horizon_hours=48, valid_end=pl.col("valid_end") + DAY)
+    write_verified(store, two_days.with_columns(pl.col("valid_start") + DAY))
+    add_shadow_copy(store, "longer")
+    write_verified(store.shadow("longer"), two_days)
+    assert league(store) == []
+
+
 def test_shadows_are_added_and_removed_by_command(store):
     def run(command):
         return CliRunner().invoke(app, f"models {command}", catch_exceptions=False).output

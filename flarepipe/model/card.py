@@ -141,6 +141,10 @@ class Card(Design):
     def regions_end(self) -> datetime:
         return self.regions_trained[-1][1]
 
+    @property
+    def part_ids(self) -> set[str]:
+        return {self.regions_id, *([self.whole_sun.id] if self.whole_sun else [])}
+
     def trained_on(self, start: datetime, end: datetime) -> bool:
         return overlaps(self.trained, start, end)
 

@@ -250,3 +250,12 @@ def roll_back(store: Store, flux_scale: FluxScale) -> Decision:
         )
         write_copies(store, service)
     return service.decisions[-1]
+
+
+def withdrawn_with_part(store: Store, card: Card) -> str | None:
+    """A model that was rolled back and shares a part with this one that has not served since."""
+    service, cards = read_service(store), {c.id: c for c in (*list_cards(store), bundled_card())}
+    standing = {bundled_card().id, *service.served.get(card.spec.flux_scale, [])} & cards.keys()
+    new = card.part_ids.difference(*(cards[model_id].part_ids for model_id in standing))
+    once_served = (d.model_id for d in service.decisions if d.promoted and d.model_id in cards)
+    return next((model_id for model_id in once_served if cards[model_id].part_ids & new), None)

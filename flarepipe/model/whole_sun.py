@@ -21,6 +21,8 @@ _PATHS = {
 }
 #: A path that fewer days, and under half of all days, could train would only displace a better one.
 _ENOUGH_DAYS = 730
+#: Less than one rotation says little of the flare rates. The regions then forecast alone.
+_FEWEST_DAYS = 27
 
 
 class WholeSun(nn.Module):
@@ -49,7 +51,7 @@ class WholeSun(nn.Module):
             inputs = torch.from_numpy(as_matrix(features, self.names[path]))
             complete = int(inputs.isfinite().all(1).sum())
             path_days = days * complete / max(len(inputs), 1)
-            if complete < 2 or path_days < min(_ENOUGH_DAYS, days / 2):
+            if path_days < max(min(_ENOUGH_DAYS, days / 2), _FEWEST_DAYS):
                 continue
             self.fitted[index] = True
             for regression, targets in zip(

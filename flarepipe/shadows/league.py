@@ -15,7 +15,7 @@ from flarepipe.verification.standing import TOO_FEW, Standing, standing_of
 from flarepipe.verification.sums import add_up
 
 SHADOW = "shadow"
-_ROW = ["issue_time", "horizon_hours", "scope", "harpnum", "noaa_ars", "flux_scale"]
+_ROW = ["issue_time", "valid_start", "horizon_hours", "scope", "harpnum", "noaa_ars", "flux_scale"]
 
 
 @dataclass(frozen=True)

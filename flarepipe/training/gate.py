@@ -36,7 +36,7 @@ FALSE_REFUSALS = 0.05
 _MOST_ISSUES = 750
 _WANTED_DISK_BLOCKS, _SHORTEST_BLOCK_DAYS = 10, 2
 
-ROW = ["issue_time", "horizon_hours", "scope", "series", "harpnum", "noaa_ars"]
+ROW = ["issue_time", "valid_start", "horizon_hours", "scope", "series", "harpnum", "noaa_ars"]
 # The final weights were fitted to the held-back months too, so their log loss there should be
 # below the trial's. This much above it is allowed for chance.
 _LOSS_FACTOR, _LOSS_MARGIN = 1.25, 0.01
@@ -159,6 +159,7 @@ def _held_back_forecasts(store: Store, model: Card, weights: str, judged: Card) 
     first = judged.held_back_from + GAP
     last = judged.regions_end - judged.periods["region"][-1].end
     rows = hindcast(store, model, spaced_times(first, last, _MOST_ISSUES), weights=weights)
+    rows = rows.filter(pl.col("valid_end") <= judged.regions_end)  # days 2 and 3 reach further
     has_disk = model.trial_has_disk or weights == registry.WEIGHTS
     return rows if has_disk else rows.filter(scope="region")
 

@@ -155,6 +155,9 @@ def _decide(store: Store, card: Card, why_this_sun: str, *, later: Card | None =
     if earlier := [d for d in registry.read_service(store).decisions if d.model_id == card.id]:
         return earlier[-1]
     decision = judge(store, card)
+    if decision.promoted and (withdrawn := registry.withdrawn_with_part(store, card)):
+        decision.promoted = False
+        decision.reason = f"It has a part of {withdrawn}, which was rolled back."
     if later and decision.promoted:
         decision.promoted = False
         decision.reason = f"Its flares end before those that {later.id} learned the whole Sun from."

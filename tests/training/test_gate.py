@@ -12,6 +12,7 @@ from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.service import Gain
 from flarepipe.periods import DAY_AHEAD
+from flarepipe.training import gate
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
 
@@ -134,3 +135,11 @@ def test_a_trial_that_has_no_full_disk_is_not_judged_on_it(retrained):
 def test_a_decision_of_the_first_release_loads():
     stored = {"rival": "old", "flare_class": "M", "rows": 9, "flaring_regions": 5}
     assert Gain(**stored, gain=0, low=-1, high=1).subject == "region M+"
+
+
+def test_only_the_held_back_months_are_judged_and_nothing_after_them(retrained):
+    store, card, _ = retrained
+    rows = gate._held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, card)
+    assert rows["issue_time"].min() > card.held_back_from
+    assert rows["valid_end"].max() <= card.regions_end
+    assert 72 in rows["horizon_hours"]

@@ -1,5 +1,6 @@
 """Each part of a model is fitted, judged and kept on its own."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -17,7 +18,7 @@ from flarepipe.settings import Settings
 from flarepipe.training.gate import judge
 from flarepipe.training.parts import Part, parts_of, register_model
 from flarepipe.training.sun_part import choose_sun_part
-from flarepipe.training.train import train
+from flarepipe.training.train import _decide, train
 from tests.making import T0, add_bulletins, add_flares, fill, hours, long_sun
 
 DAYS = 800
@@ -98,3 +99,34 @@ def test_training_until_an_earlier_time_does_not_displace_a_longer_whole_sun(sto
     result = train(store, Settings(), until=T0 - timedelta(days=430))
     assert result.card.whole_sun.days < 400 and not result.decision.promoted
     assert registry.serving_id(store, "modern") == registry.bundled_card().id
+
+
+def test_less_than_a_rotation_fits_no_whole_sun_part(store):
+    add_cycle(store)
+    for days, fitted in (20, False), (40, True):
+        end = T0 - timedelta(days=DAYS - days)
+        examples = sun_examples(store, load_catalogue(store, "modern", end=end), "modern", end)
+        weights = choose_sun_part(examples, None)[0].weights[registry.WEIGHTS]
+        assert weights["disk.sun.fitted"].any() == fitted
+
+
+def test_a_part_that_was_rolled_back_does_not_return_in_another_model(store, monkeypatch):
+    add_cycle(store)
+    passed = {"by": "gate", "promoted": True, "reason": ""}
+    monkeypatch.setattr(
+        "flarepipe.training.train.judge", lambda _, card: Decision(model_id=card.id, **passed)
+    )
+    regions, sun = parts_of(store, registry.bundled_card())
+
+    def promoted(regions_id, sun_id):
+        record = sun.fields["whole_sun"].model_copy(update={"id": sun_id})
+        parts = (
+            replace(regions, fields=regions.fields | {"regions_id": regions_id}),
+            replace(sun, fields=sun.fields | {"whole_sun": record}),
+        )
+        return _decide(store, register_model(store, *parts), "").promoted
+
+    assert promoted("sound", "first") and promoted("poor", "first")
+    registry.roll_back(store, "modern")
+    assert not promoted("poor", "second")
+    assert promoted("sound", "second") and promoted("newer", "first")
