@@ -3,6 +3,8 @@ from datetime import timedelta
 from itertools import product
 from operator import attrgetter
 
+import numpy as np
+import polars as pl
 import pytest
 import safetensors.numpy
 import torch
@@ -12,6 +14,7 @@ from flarepipe.model import registry
 from flarepipe.model.predictor import Predictor
 from flarepipe.model.service import Gain
 from flarepipe.periods import DAY_AHEAD
+from flarepipe.times import DAY
 from flarepipe.training import gate
 from flarepipe.training.gate import BASELINE, decide, judge
 from tests.making import SUN_ENDS, quick_train, trained_store
@@ -24,9 +27,9 @@ OLDER = PEER.model_copy(update={"regions_trained": [(START, END - timedelta(days
 JUNIOR = PEER.model_copy(update={"days": 90, "flaring_regions": 30})
 
 
-def compared(rival, low, high, regions=20):
+def compared(rival, low, high, regions=20, scope="region"):
     numbers = {"rows": 999, "flaring_regions": regions, "gain": 0, "low": low, "high": high}
-    return [Gain(rival=rival, flare_class="M", **numbers)]
+    return [Gain(rival=rival, scope=scope, flare_class="M", **numbers)]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,10 @@ def compared(rival, low, high, regions=20):
         (PEER, compared(VETERAN.id, 1, 2) + compared(BASELINE, -2, -1), False),
         (OLDER, compared(BASELINE, 1, 2), False),
         (PEER.model_copy(update={"periods": {"region": [DAY_AHEAD]}}), [], False),
-        (JUNIOR, [], False),
+        (OLDER, compared(VETERAN.id, 1, 2), True),
+        (PEER.model_copy(update={"days": 90}), [], False),
+        (PEER.model_copy(update={"flaring_regions": 30}), [], False),
+        (JUNIOR, compared(VETERAN.id, 1, 2, scope="full_disk"), False),
         (JUNIOR, compared(VETERAN.id, -1, 2) + compared(BASELINE, 1, 2), False),
         (JUNIOR, compared(VETERAN.id, 1, 2, regions=6), False),
         (JUNIOR, compared(VETERAN.id, 1, 2), True),
@@ -51,6 +57,25 @@ def test_the_rule(card, comparisons, promoted):
 def test_a_first_model_need_only_not_be_worse_than_the_baseline():
     assert decide(JUNIOR, None, compared(BASELINE, -2, 1))[0]
     assert not decide(JUNIOR, None, compared(BASELINE, -2, -1))[0]
+
+
+@pytest.mark.parametrize(("with_m", "with_c", "judged"), [(5, 9, "M"), (4, 5, "C"), (4, 4, None)])
+def test_a_class_is_judged_once_five_regions_have_flared_at_it(with_m, with_c, judged):
+    """Each region has two patches, of three rows each."""
+    region = np.arange(60) // 6
+    rows = pl.DataFrame(
+        {"harpnum": np.arange(60) // 3, "noaa_ars": (region + 13600)[:, None].tolist()}
+    )
+    rows = rows.with_columns(
+        scope=pl.lit("region"),
+        observed_m=pl.Series(region < with_m).cast(float),
+        observed_c=pl.Series(region < with_c).cast(float),
+        **dict.fromkeys(["p_c", "p_m", "rival_p_c", "rival_p_m"], 0.5),
+    )
+    gain = gate.brier_gain(rows, gate._blocks)
+    assert (gain and (gain[0]["flare_class"], gain[0]["flaring_regions"])) == (
+        judged and (judged, 5)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +168,23 @@ def test_only_the_held_back_months_are_judged_and_nothing_after_them(retrained):
     assert rows["issue_time"].min() > card.held_back_from
     assert rows["valid_end"].max() <= card.regions_end
     assert 72 in rows["horizon_hours"]
+
+
+def test_models_are_compared_only_on_what_neither_has_seen(retrained, monkeypatch):
+    store, last_week, result = retrained
+    card, offered = result.card, []
+    monkeypatch.setattr(gate, "brier_gain", lambda rows, _: offered.append(rows))
+    serving = last_week.model_copy(update={"held_back_from": card.held_back_from + 4 * DAY})
+    trial = gate._held_back_forecasts(store, card, registry.TRIAL_WEIGHTS, card)
+    gate._compare(store, card, trial, serving)
+    rows = pl.concat(offered)
+    there_at_first = trial.filter(issue_time=pl.min("issue_time"))["harpnum"].drop_nulls()
+    assert len(there_at_first) and not set(there_at_first) & set(rows["harpnum"])
+    against_serving = rows.filter(pl.col("rival_p_c").ne_missing(pl.col("logistic_p_c")))
+    assert rows["issue_time"].min() < serving.held_back_from < against_serving["issue_time"].min()
+
+
+def test_a_model_of_real_data_has_no_synthetic_rival(retrained):
+    store, _, result = retrained
+    decision = judge(store, result.card.model_copy(update={"synthetic": False}))
+    assert {comparison.rival for comparison in decision.comparisons} == {BASELINE}

@@ -14,7 +14,10 @@ from flarepipe.forecast.issue import compute_forecast
 from flarepipe.inputs.past import sun_examples
 from flarepipe.model import registry
 from flarepipe.model.service import Decision
+from flarepipe.periods import DAY_AHEAD, Period
+from flarepipe.scores import Estimate
 from flarepipe.settings import Settings
+from flarepipe.training import sun_part
 from flarepipe.training.gate import judge
 from flarepipe.training.parts import Part, parts_of, register_model
 from flarepipe.training.sun_part import choose_sun_part
@@ -76,6 +79,27 @@ def test_a_whole_sun_part_replaces_a_longer_trained_one_only_if_shown_better(sto
 
     assert [chosen(0, 8000), chosen(3, 8000), chosen(0, DAYS)] == ["theirs", "own", "own"]
     assert chosen(0, DAYS, reads_bulletins=True) == "theirs"
+
+
+def test_the_rule_for_a_whole_sun_part(store, monkeypatch):
+    add_cycle(store)
+    examples = sun_examples(store, load_catalogue(store, "modern"), "modern", T0)
+    own, _ = choose_sun_part(examples, None)
+    monkeypatch.setattr(sun_part, "_fit", lambda *_: own)
+
+    def replaces(low, high, *, fortnights=20, day=DAY_AHEAD, **theirs):
+        record = own.fields["whole_sun"].model_copy(update={"id": "other", **theirs})
+        monkeypatch.setattr(
+            sun_part, "_gains", lambda *_: {day: (fortnights, Estimate(0, low, high))}
+        )
+        return (
+            choose_sun_part(examples, Part(own.fields | {"whole_sun": record}, own.weights))[0]
+            is own
+        )
+
+    assert replaces(-1, 1) and not replaces(-2, -1, day=Period(48, 72))
+    assert not replaces(-1, 1, trained=[(hours(-24 * DAYS), hours(24))])
+    assert replaces(1, 2, days=8000) and not replaces(1, 2, fortnights=14, days=8000)
 
 
 def test_a_new_whole_sun_part_is_judged_without_the_months_of_the_kept_regions(store):
