@@ -33,7 +33,7 @@ MONTHS = pl.Schema(
 @dataclass(frozen=True)
 class Catalogue:
     #: One row per flare, sorted by peak, with ``flux`` on the chosen scale. ``number_lost``
-    #: marks a flare that may have come from any region: an M or X flare that lost its number, or
+    #: marks a flare that may have come from any region: one that lost its number, or
     #: one that only the automatic list has so far (``schema.PROVISIONAL``).
     flares: pl.DataFrame
     #: Disjoint, sorted spans ``start, end, floor_flux``. Outside them nothing is known.

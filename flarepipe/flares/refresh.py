@@ -25,7 +25,7 @@ from flarepipe.store.state import Entries, Ledger, digest
 from flarepipe.times import DAY
 
 # Raise this when the rules of merging change, and every month is merged again.
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 _MARGIN = timedelta(days=2)
 
 RESTORED = "restored"

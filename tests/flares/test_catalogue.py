@@ -13,7 +13,7 @@ def march(count, numbered):
 
 
 @pytest.mark.parametrize(
-    ("count", "numbered", "trusted"), [(20, 9, False), (20, 10, True), (19, 0, True)]
+    ("count", "numbered", "trusted"), [(20, 9, False), (20, 10, True), (19, 1, True)]
 )
 def test_a_busy_month_needs_half_of_its_flares_attributed(load_list, count, numbered, trusted):
     month = load_list(*march(count, numbered)).months.row(0, named=True)
@@ -44,3 +44,10 @@ def test_a_lost_file_is_not_a_quiet_month(store, load_list):
         load_catalogue(store, "modern")
     assert refresh_catalogue(store) == ["2022-03"]
     assert load_catalogue(store, "modern").flares.height == 3
+
+
+@pytest.mark.parametrize(("count", "trusted"), [(2, True), (3, False)])
+def test_a_quiet_month_without_any_region_calls_no_flare_quiet(load_list, count, trusted):
+    catalogue = load_list(*(f"2014-03-0{n + 1} 01:00,01:10,01:20,C2.0," for n in range(count)))
+    assert catalogue.flares["number_lost"].all()
+    assert catalogue.months["trusted"].to_list() == [trusted]
