@@ -20,9 +20,10 @@ MAX_FILE_BYTES = 100_000_000
 _LAYOUT = tables.Layout(
     {
         "date": ("date", "day", "valid_date", "valid_start"),
-        **{f"p_{c}": (f"p_{c}", f"class_{c}", f"{c}_class", f"{c}_class_1_day", c) for c in "cmx"},
+        **{f"p_{c}": (f"p_{c}", f"class_{c}", f"{c}_class", c) for c in "cmx"},
+        **{name: (name,) for name in products.PROBABILITY_FIELDS.values()},
     },
-    (("date",), ("p_m",)),
+    (("date",), ("p_m", "m_class_1_day")),
 )
 
 
@@ -100,9 +101,13 @@ def _read_json(text: str) -> pl.DataFrame:
 def _read_table(path: Path) -> pl.DataFrame:
     """A row per UTC day that was forecast, with probabilities as fractions or in percent."""
     table = tables.read_table(path, _LAYOUT)
-    given = [name for name in ("p_c", "p_m", "p_x") if name in table.columns]
+    given = [name for name in _LAYOUT.aliases if name in table and name != "date"]
     table = tables.NumberReader().read(tables.TimeReader().read(table, ["date"]), given)
-    percent = table.select(pl.max_horizontal(pl.col(given).max()) > 1).item()
+    if "m_class_1_day" in table:  # SWPC's own product as a table, whose date is the day of issue
+        return products.parse_probabilities(table.to_dicts())
+    # SWPC never gives 100%, so a quiet month of ones is in percent too.
+    values = table.select(given).unpivot()["value"]
+    percent = (values > 1).any() or (values == values.round()).all()
     table = table.with_columns((pl.col(given) / (100 if percent else 1)).round(6))
     in_range = pl.all_horizontal(pl.col(given).is_between(0, 1).fill_null(True))
     on_the_day = pl.col("date") == pl.col("date").dt.truncate("1d")

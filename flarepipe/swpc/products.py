@@ -14,6 +14,7 @@ from flarepipe.swpc.bulletins import ISSUE_TIME, SCHEMA
 from flarepipe.swpc.screen import FORECAST_DAYS
 from flarepipe.times import DAY
 
+PROBABILITY_FIELDS = {f"p_{c}_day{n}": f"{c}_class_{n}_day" for c in "cmx" for n in FORECAST_DAYS}
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _DAY_AND_MONTH = rf"(\d\d?) +({'|'.join(_MONTHS)})"
 _HEADING = re.compile(r"SDF +NUMBER +", re.I)
@@ -40,9 +41,8 @@ def parse_rsga(text: str) -> list[dict[str, Any]]:
 
 def parse_probabilities(reply: JsonRows) -> pl.DataFrame:
     """The rows of ``solar_probabilities.json``, whose ``date`` is the day of issue."""
-    fields = {f"p_{c}_day{day}": f"{c}_class_{day}_day" for c in "cmx" for day in FORECAST_DAYS}
-    rows = _read(reply, "date", fields)
-    return rows.with_columns((pl.col(list(fields)) / 100).round(6))
+    rows = _read(reply, "date", PROBABILITY_FIELDS)
+    return rows.with_columns((pl.col(list(PROBABILITY_FIELDS)) / 100).round(6))
 
 
 def parse_radio_flux(reply: JsonRows) -> pl.DataFrame:

@@ -52,6 +52,7 @@ def test_a_correction_wins_in_a_joined_file_saved_on_windows(tmp_path):
         "day\tClass M\tClass X\n2014/10/24\t85\t1\n",
         "date,p_m,p_x\n2014-10-24,85%,1%\n",
         '[{"date": "2014-10-23T00:00:00", "m_class_1_day": 85, "x_class_1_day": 1}]',
+        "date,m_class_1_day,x_class_1_day\n2014-10-23,85,1\n",
         rsga(),
     ],
 )
@@ -101,3 +102,8 @@ def test_every_year_of_real_bulletins(archive):
     table = read_swpc_files([archive / "swpc-forecasts/day1_2010-2014.csv"])
     both = table.join(rows, on="issued")
     assert both.height > 1800 and (both["p_m_day1"] == both["p_m_day1_right"]).mean() > 0.998
+
+
+def test_a_quiet_month_of_ones_is_in_percent(tmp_path):
+    rows = read(tmp_path, "date,M (%),X (%)\n2008-07-01,1,1\n2008-07-02,1,0\n")
+    assert rows["p_m_day1"].to_list() == [0.01, 0.01]
