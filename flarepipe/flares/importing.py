@@ -20,7 +20,7 @@ from flarepipe.times import DAY
 
 MAX_FILE_BYTES = 200_000_000
 _HEADER_CHARACTERS = 4000
-_MOST_DROPPED_SHARE = 0.05
+_MOST_DROPPED, _MOST_DROPPED_SHARE = 3, 0.05
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def import_flares(
     for listed, tally in lists:
         if options.complete is None:
             listed = _uncovered_if_thin(store, listed, arrivals, tally)
-        accounts += listed + _withdrawn(store, listed, tally)
+        accounts += listed + _withdrawn(store, listed, arrivals, tally)
 
     period = min(a.day for a in accounts) - DAY, max(a.day for a in accounts) + 2 * DAY
     refresh_catalogue(store)
@@ -130,7 +130,9 @@ def _uncovered_if_thin(
     return [replace(account, covered=None) for account in listed]
 
 
-def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[SourceDay]:
+def _withdrawn(
+    store: Store, arriving: list[SourceDay], arrivals: list[SourceDay], tally: Tally
+) -> list[SourceDay]:
     """Empty accounts of the other days that this list had, if the new file corrects it.
 
     A correction drops a stray date or a wrong --start. A file that reaches further, or that
@@ -138,12 +140,13 @@ def _withdrawn(store: Store, arriving: list[SourceDay], tally: Tally) -> list[So
     """
     earlier = [a for a in days.same_source_around(store, arriving[0]) if a.covered or a.flares]
     first, last = arriving[0].day, arriving[-1].day
-    outside = [a for a in earlier if not first <= a.day <= last]
+    given = {account.key for account in arrivals}  # by this file, or by another of the same import
+    outside = [a for a in earlier if a.key not in given]
     if not outside:
         return []
     dropped, listed = (sum(len(a.flares) for a in part) for part in (outside, earlier))
     shrank = earlier[0].day <= first and last <= earlier[-1].day
-    correction = shrank and dropped <= max(1, _MOST_DROPPED_SHARE * listed)
+    correction = shrank and dropped <= max(1, min(_MOST_DROPPED_SHARE * listed, _MOST_DROPPED))
     tally.notes.append(
         f"An earlier import of it had {len(outside):,} other days, from {outside[0].day:%F} to "
         f"{outside[-1].day:%F}. They are {'withdrawn' if correction else 'kept'}."

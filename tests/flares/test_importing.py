@@ -9,7 +9,7 @@ from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.importing import import_flares
 from flarepipe.flares.lists import ListOptions
 from flarepipe.store import Store
-from flarepipe.times import as_utc
+from flarepipe.times import DAY, as_utc
 
 XRA = "1000 +     {}   ////      ////  G15  5   XRA  1-8A      {}    1.3E-02   1990"
 MAJOR = pl.col("flux_reported") >= 1e-5
@@ -127,3 +127,15 @@ def test_real_2025_has_peaks_after_midnight_on_the_next_day(store, archive):
     flares = load_catalogue(store, "modern").flares
     assert (flares["start"] <= flares["peak"]).all() and (flares["peak"] <= flares["end"]).all()
     assert as_utc("2025-05-31 00:05") in flares.filter(goes_class="M8.1")["peak"]
+
+
+@pytest.mark.parametrize(("later_flares", "again"), [(1, slice(2)), (5, slice(1))])
+def test_importing_again_under_one_name_loses_no_instalment(store, tmp_path, later_flares, again):
+    paths = [tmp_path / "2011.csv", tmp_path / "2012.csv"]
+    for path, count in zip(paths, (200, later_flares), strict=True):
+        first = as_utc(f"{path.stem}-01-01T01:00")
+        lines = (f"{first + n * DAY:%F %R},C1.0,11300" for n in range(count))
+        path.write_text("\n".join(["peak,goes_class,noaa_ar", *lines]))
+    for files in paths, paths[again]:
+        import_flares(store, files, ListOptions(name="swpc"))
+    assert load_catalogue(store, "modern").flares.height == 200 + later_flares
