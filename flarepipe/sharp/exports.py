@@ -98,7 +98,7 @@ def read_export(
     if BEST_MATCH in filled:
         tally.notes.append(
             "Its NOAA_AR names one region of each HARP, so labels will miss the flares of any "
-            "others. It is used only where the store has no NOAA_ARS: export that too."
+            "others. It never replaces a stored list of several: export NOAA_ARS too."
         )
     elif "noaa_ars" not in filled:
         tally.notes.append("It has no NOAA_ARS, which labels need.")
@@ -182,10 +182,11 @@ def _by_series(
                 f"line {rows[tables.LINE][0]} names its record {rows['record_name'][0][:60]!r}, "
                 f"which is not {said}. Leave out --{said}."
             )
-        if nrt is None and said is None and (_NRT.search(path.name) or batch["nrt"].any()):
+        named_so = _NRT.search(f"{path.absolute().parent.name}/{path.name}") or batch["nrt"].any()
+        if nrt is None and said is None and named_so:
             raise InputError(
-                "its name, or that of some records, says near real time, and that series numbers "
-                "HARPs differently. Add --nrt, or --definitive if the name is wrong."
+                "its name, its folder's or some records' says near real time, and that series "
+                "numbers HARPs differently. Add --nrt, or --definitive if the name is wrong."
             )
         yield said or series, rows
 

@@ -82,8 +82,7 @@ def import_sharp(
 
 def _write(store: Store, series: Series, records: pl.DataFrame) -> int:
     renamed = records.rename({BEST_MATCH: "noaa_ars"}, strict=False)
-    tentative = ["noaa_ars"] * (BEST_MATCH in records)
-    return write_records(store, series, renamed, erase=False, tentative=tentative)
+    return write_records(store, series, renamed, erase=False, one_region=BEST_MATCH in records)
 
 
 class _Spool:

@@ -1,6 +1,6 @@
 """SHARP records in the store: a Parquet file per series and UTC month."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -98,13 +98,14 @@ def write_records(
     records: pl.DataFrame,
     *,
     erase: bool = True,
-    tentative: Collection[str] = (),
+    one_region: bool = False,
 ) -> int:
     """Merge records into the store, and return how many are new or changed.
 
     A later row replaces an earlier one of the same HARP and time, but only in the columns that
     ``records`` has, so a partial export does not erase what a fetch stored. Without ``erase`` a
-    null replaces nothing either. The ``tentative`` columns only fill what the store lacks.
+    null replaces nothing either. With ``one_region``, ``noaa_ars`` has at most one of a HARP's
+    regions, and so never makes a stored list shorter.
     """
     given = [name for name in SCHEMA if name in records.columns]
     records = records.select(pl.col(name).cast(SCHEMA[name]) for name in given)
@@ -112,7 +113,7 @@ def write_records(
 
     def combine(stored: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         nonlocal changed
-        fresh = _new_or_changed(stored, rows, erase, tentative)
+        fresh = _new_or_changed(stored, rows, erase, one_region)
         changed += fresh.height
         return pl.concat([stored.join(fresh, KEY, "anti"), fresh]).sort(KEY)
 
@@ -127,7 +128,7 @@ def _table(store: Store, series: Series) -> MonthlyTable:
 
 
 def _new_or_changed(
-    stored: pl.DataFrame, rows: pl.DataFrame, erase: bool, tentative: Collection[str]
+    stored: pl.DataFrame, rows: pl.DataFrame, erase: bool, one_region: bool
 ) -> pl.DataFrame:
     """The rows that the stored month lacks or has otherwise, with all columns filled in."""
     distinct = rows.unique(KEY, keep="last")
@@ -138,10 +139,11 @@ def _new_or_changed(
     if stored.is_empty():
         return conform(rows, SCHEMA)
     paired = rows.join(stored.with_columns(known=True), on=KEY, how="left", suffix="_stored")
-    paired = paired.with_columns(
-        pl.coalesce(f"{c}_stored", c).alias(c) if c in tentative else pl.coalesce(c, f"{c}_stored")
-        for c in (tentative if erase else rows.drop(KEY).columns)
-    )
+    if one_region:
+        shorter = pl.col("noaa_ars").list.len() < pl.col("noaa_ars_stored").list.len()
+        paired = paired.with_columns(noaa_ars=pl.when(shorter).then(None).otherwise("noaa_ars"))
+    if not erase:
+        paired = paired.with_columns(pl.coalesce(c, f"{c}_stored") for c in rows.drop(KEY).columns)
     differs = (
         pl.col(column).ne_missing(pl.col(f"{column}_stored"))
         for column in rows.columns

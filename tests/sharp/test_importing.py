@@ -159,3 +159,15 @@ def test_a_harp_from_a_files_name_is_its_only_number(load):
     assert load(*lines, name="sharp_720s_377.csv", harp_from_name=True)["harpnum"].item() == 377
     with pytest.raises(InputError, match="one number"):
         load(*lines, name="377_2011.csv", harp_from_name=True)
+
+
+def test_a_corrected_best_matching_region_replaces_the_earlier_one(load):
+    for number, stored in (0, []), (11158, [11158]), (11159, [11159]), (0, [11159]):
+        records = load("HARPNUM,T_REC,NOAA_AR,USFLUX", f"377,{T_REC},{number},1e22")
+        assert records["noaa_ars"].to_list() == [stored]
+
+
+def test_a_file_of_another_stores_live_folder_is_not_taken_for_definitive(load, tmp_path):
+    (tmp_path / "nrt").mkdir()
+    with pytest.raises(InputError, match="near real time"):
+        load(HEADER, f"377,{T_REC},11158,1e22", name="nrt/2011-02.csv")
