@@ -31,7 +31,7 @@ _LAYOUT = tables.Layout(
         "valid_start": ("valid_start",),
         **{f"p_{c}": (f"p_{c}", f"prob_{c}", f"probability_{c}") for c in "cmx"},
     },
-    (("issue_time",), ("horizon_hours",), ("scope", "harpnum"), PROBABILITIES),
+    (("issue_time",), ("horizon_hours",), ("scope", "harpnum", "noaa_ar"), PROBABILITIES),
 )
 _SCOPES = {"fulldisk": "full_disk", "disk": "full_disk", "region": "region"}
 _KEY = ["issue_time", "horizon_hours", "scope", "harpnum", "noaa_ar"]
@@ -69,7 +69,7 @@ def check_names(names: Sequence[str]) -> None:
 def read_predictions(path: Path) -> pl.DataFrame:
     """A user's table, for ``add_rival``. One faulty or repeated row refuses it all.
 
-    An empty probability is no prediction. A region without a HARP goes by its NOAA number.
+    An empty probability is no prediction. A region goes by its HARP, or else by its NOAA number.
     """
     with tables.naming(path):
         tables.check_file(path, MAX_FILE_BYTES)
@@ -104,17 +104,19 @@ def _parsed(text: pl.DataFrame) -> pl.DataFrame:
     rows = tables.NumberReader().read(rows, PROBABILITIES)
     harpnum = ungrouped(cell["harpnum"]).cast(pl.Int32, strict=False)
     scope = cell["scope"].str.to_lowercase().str.replace_all("[^a-z]", "")
-    by_harp = pl.when(harpnum > 0).then(pl.lit("region")).otherwise(pl.lit("full_disk"))
+    number = region_number(cell["noaa_ar"].str.strip_chars("[] "), pl.col("issue_time"))
+    is_region = (harpnum > 0) | (number > 0)
+    by_keys = pl.when(is_region).then(pl.lit("region")).otherwise(pl.lit("full_disk"))
     return rows.with_columns(
         *((~tables.is_blank(cell[name])).alias(f"{name}_given") for name in _COLUMNS),
         pl.col("issue_time", "valid_start").dt.round("1s"),  # a spreadsheet's times are floats
         pl.col(PROBABILITIES).fill_nan(None),
         horizon_hours=ungrouped(cell["horizon_hours"]).cast(pl.Int32, strict=False),
         scope=pl.when(scope.is_null())
-        .then(by_harp)
+        .then(by_keys)
         .otherwise(scope.replace_strict(_SCOPES, default=None)),
         harpnum=harpnum,
-        noaa_ar=region_number(cell["noaa_ar"].str.strip_chars("[] "), pl.col("issue_time")),
+        noaa_ar=number,
         series=pl.when(~tables.is_blank(cell["series"])).then(cell["series"].str.to_lowercase()),
     )
 
@@ -153,11 +155,17 @@ def add_rival(
     given = pl.any_horizontal(pl.col(PROBABILITIES).is_not_null())
     theirs = keyed(predictions).filter(given).with_row_index("theirs")
     ours = keyed(forecasts).drop(PROBABILITIES).with_row_index("ours")
-    pairs = theirs.filter(_IDENTIFIED).join(ours, on=_KEY, nulls_equal=True, suffix="_ours")
+    # A patch also goes by its NOAA number, if it has only one: then the flares are the same.
+    numbered = (
+        keyed(forecasts.with_columns(harpnum=None)).drop(PROBABILITIES).with_row_index("ours")
+    )
+    keys = pl.concat([ours, numbered.filter(forecasts["noaa_ars"].list.len() == 1)])
+    pairs = theirs.filter(_IDENTIFIED).join(keys, on=_KEY, nulls_equal=True, suffix="_ours")
     pairs = pairs.filter((pl.col(c) == pl.col(f"{c}_ours")).fill_null(True) for c in _CHECKED)
+    pairs = pairs.sort("harpnum").unique("ours", keep="last")
     if pairs.is_empty():
         raise InputError(
-            f"No prediction of {name} has the issue time, horizon, scope and HARP of a row of "
+            f"No prediction of {name} has the issue time, horizon, scope and region of a row of "
             f"ours. {_describe('It has', theirs)} {_describe('We have', ours)} "
             "`flarepipe inputs` writes our keys."
         )

@@ -159,3 +159,17 @@ def test_swpc_is_compared_with_and_without_its_forecast_as_our_input(capsys):
     assert "two hours after SWPC" in printed
     assert f"{skill['flarepipe']:.3f} {skill['without_swpc']:.3f}" in " ".join(printed.split())
     assert "logistic lacks its input on 400 rows" in printed
+
+
+def test_regions_can_go_by_their_noaa_numbers_alone(tmp_path):
+    lines = [
+        f"2024-03-01,24,{number},0.{n}" for n, number in enumerate(["", 3600, 13601, 13602], 1)
+    ]
+    mine = read(tmp_path, "\n".join(["issue_time,horizon_hours,noaa_ar,p_m", *lines]))
+    ours = one_issue().with_columns(
+        harpnum=pl.Series([None, 377, None, 378], dtype=pl.Int32),
+        noaa_ars=pl.Series([None, [13600], [13601], [13602, 13603]]),
+    )
+    rows, rival = add_rival(ours, "mine", mine)
+    assert rows["mine_p_m"].to_list() == [0.1, 0.2, 0.3, None]
+    assert rival.unmatched["noaa_ar"].to_list() == [13602]
