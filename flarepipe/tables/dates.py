@@ -22,6 +22,7 @@ _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
 _UTC_SUFFIX = r"(?i)[ _]?(Z|UTC?|GMT|TAI|\+00:?00)$"
 # With SWPC's marks for after, before and uncertain.
 _CLOCK = r"(?i)^[ABU]?(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([AP])\.?M\.?)?$"
+_CLOCK_WITHOUT_COLONS = r"(\d{4}(?:-\d\d?-\d\d?)? \d\d)[-.](\d\d)(?:[-.](\d\d))?$"
 _DIGITS = r"(?i)^[ABU]?(\d{1,6})(?:[.,]0)?$"
 
 
@@ -144,6 +145,8 @@ def _parse(text: pl.Series, order: DateOrder | None) -> pl.Series:
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:[.,]0$|\b)", "$1-$2-$3")
     text = text.str.replace(_YEAR_FIRST, "$1-$2-$3 ").str.replace(r"(:\d\d),(\d)", "$1.$2")
     text = text.str.replace(_UTC_SUFFIX, "").str.strip_chars()
+    # As in file names. dateutil would take the minutes for a time zone's offset.
+    text = text.str.replace(_CLOCK_WITHOUT_COLONS, "$1:$2:$3").str.strip_suffix(":")
     parsed = pl.repeat(None, len(text), dtype=UTC_TIME, eager=True)
     iso = text.str.contains(r"^\d{4}-\d")
     for form in "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d":

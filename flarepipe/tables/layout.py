@@ -19,7 +19,9 @@ _NUMBER_OR_BLANK = re.compile(rf"[-−+]?([\d.,]+(e[-+]?\d+)?%?|inf)|{BLANK}", r
 # pandas calls a column without a heading "Unnamed: 0".
 _OTHER_FIELD = re.compile(r"(?!UNNAMED_)[A-Z][A-Z0-9_]{0,39}")
 _OTHER_ZONE = re.compile(
-    r"\b(local|[ECMP][SD]T|CES?T|[BIJK]ST|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b", re.I
+    r"\b(local|([ECMP]|A[ECW]|NZ)[SD]T|[CE]ES?T|[BIJK]ST|MSK|(UTC?|GMT) ?[+-] ?0?[1-9]\d*)\b"
+    r"|[(\[](?!date|univ|coord|zulu|UT|GMT|TAI)[a-z ]+ time[)\]]",
+    re.I,
 )
 
 

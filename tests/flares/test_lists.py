@@ -166,3 +166,10 @@ def test_a_list_without_a_known_peak_column_says_so(load_list):
 def test_an_old_list_that_was_put_on_the_modern_scale_starts_at_c1_4(load_list):
     converted = load_list(*daily("2005-01-01", 100, weakest=1.4), scale="modern")
     assert converted.coverage["floor_flux"].to_list() == [1.4e-6]
+
+
+@pytest.mark.parametrize("zone", ["CET", "AEST", "Beijing time"])
+def test_a_heading_in_another_time_zone_does_not_pass_for_utc(load_list, zone):
+    assert load_list("2014-03-05 01:00,M1.0", header="Start (universal time),Class").flares.height
+    with pytest.raises(InputError, match="no column for start"):
+        load_list("2014-03-05 01:00,M1.0", header=f"Start ({zone}),Class")

@@ -23,6 +23,9 @@ FORMS = [
     "%Y%m%d %H%M",
     "%Y%m%dT%H%M%S",
     "%Y%m%d%H%M",
+    "%Y-%m-%d_%H-%M-%S",
+    "%d.%m.%Y %H.%M",
+    "%d %b %Y %H-%M",
 ]
 
 
