@@ -122,7 +122,7 @@ def assemble_sheet(
     reasons = {times.month_name(m): why for m, why in quality.select("month", "reason").rows()}
     lost = catalogue.flares.filter("number_lost", ~PROVISIONAL)["peak"].dt.strftime("%Y-%m")
     for month, count in lost.value_counts().rows():
-        reasons[month] = reasons.get(month) or f"M or X flares that lost their region: {count}."
+        reasons[month] = reasons.get(month) or f"Flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
     counted = (name for name, field in DataSheet.model_fields.items() if field.annotation is int)
     totals: dict[str, Any] = {name: sum(m[name] for m in months.values()) for name in counted}
@@ -157,6 +157,7 @@ def read_sheet(store: Store, name: str) -> DataSheet:
         raise NotEnoughDataError(
             f"{store.home} has no finished dataset named {name!r}. Run `flarepipe dataset`."
         )
+    sheet.name = name  # the folder may have been copied or renamed
     return sheet
 
 

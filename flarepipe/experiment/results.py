@@ -51,8 +51,8 @@ class RunFolder:
 
     def __init__(self, out: Path) -> None:
         backend = LocalBackend(str(out))
-        self.folder = Folder(backend, "", lambda: None)
-        self._fits = Folder(backend, "fits", lambda: None)
+        self.folder = Folder(backend, "")
+        self._fits = Folder(backend, "fits")
 
     @contextmanager
     def claim(self, identity: dict[str, Any]) -> Iterator[None]:

@@ -38,7 +38,7 @@ class Folder:
 
     backend: Backend
     key: str
-    before_write: Callable[[], None]
+    before_write: Callable[[], None] | None = None
 
     def location(self, name: str = "") -> str:
         return self.backend.location(self._key(name))
@@ -130,7 +130,8 @@ class Folder:
         return None if table is None else pl.DataFrame(table)
 
     def write_bytes(self, name: str, data: bytes | memoryview) -> None:
-        self.before_write()
+        if self.before_write:
+            self.before_write()
         with self.naming_failures("write", name):
             self.backend.write(self._key(name), data)
 

@@ -25,7 +25,7 @@ class Store:
 
     def __init__(self, home: str, *, synthetic: bool = False) -> None:
         self._backend = _open_backend(str(home))
-        self._root = Folder(self._backend, "", lambda: None)
+        self._root = Folder(self._backend, "")
         marker = self._root.read_json(_MARKER)
         self.exists = marker is not None
         self._marked = isinstance(marker, dict) and marker.get("format") == FORMAT_VERSION

@@ -1,4 +1,6 @@
+import pickle
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -63,3 +65,9 @@ def test_masks_dates_and_shares_as_researchers_write_them(data):
     assert harps(data.split_by_time(T0.date())[1]) == {4}
     with pytest.raises(InputError, match="between 0 and 1"):
         data.split_by_region(test_share=20)
+
+
+def test_a_dataset_can_be_renamed_and_sent_to_another_process(store, data):
+    Path(store.dataset("default").location()).rename(store.dataset("frozen").location())
+    again = pickle.loads(pickle.dumps(load_dataset("frozen")))
+    assert again.sheet.name == "frozen" and again.flare_history().equals(data.flare_history())
