@@ -14,6 +14,7 @@ import polars as pl
 from flarepipe import times
 from flarepipe.errors import SourceError
 from flarepipe.flares import coverage, days, replies, rows
+from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.flares.days import SourceDay
 from flarepipe.flares.schema import AUTOMATIC_SOURCE
 from flarepipe.settings import Settings
@@ -32,6 +33,8 @@ TAKEN_FOR = timedelta(days=2)
 #: list lacks it this long after, or has a flare that began `_EDITED_IN_ORDER` after it.
 _EDITED_WITHIN = timedelta(hours=6)
 _EDITED_IN_ORDER = HOUR
+#: For an M or X flare a late or frozen list is likelier than that, so it waits for the final one.
+_FINAL_WITHIN = timedelta(days=2)
 _LONGEST_DECAY = timedelta(hours=12)
 #: The list vouches only for the hours that the editors may still be working on. For longer, a
 #: region whose flares all lack its number would pass for a quiet one.
@@ -95,8 +98,9 @@ def without_decided(source_days: Sequence[SourceDay]) -> list[SourceDay]:
     def decided(row: rows.Row) -> bool:
         end = row.end or row.start + _LONGEST_DECAY
         passed_over = newest is not None and newest >= end + _EDITED_IN_ORDER
+        wait = _FINAL_WITHIN if row.flux_modern >= LETTER_FLUX["M"] else _EDITED_WITHIN
         return any(
-            first <= row.start < last and (passed_over or revised_at >= end + _EDITED_WITHIN)
+            first <= row.start < last and (passed_over or revised_at >= end + wait)
             for first, last, revised_at in edited
         )
 

@@ -36,9 +36,9 @@ def fetch(store, replay, set_clock, sun, monkeypatch):
     replay.sun = replace(sun, flares=flares)
     monkeypatch.setattr(days, "due_days", lambda *_: [])
 
-    def run(now):
+    def run(now, hours=48):
         set_clock(now)
-        fetch_flares(store, replay.settings(request_attempts=1), now - 48 * HOUR, now)
+        fetch_flares(store, replay.settings(request_attempts=1), now - hours * HOUR, now)
         return load_catalogue(store, "modern")
 
     return run
@@ -68,12 +68,22 @@ def test_a_flare_is_there_before_its_end_and_once_after_it(fetch):
     assert (had_x_flare(edited, 13510), had_x_flare(edited, 13511)) == (1, 0)
 
 
-def test_an_entry_that_the_editors_never_list_goes(fetch, monkeypatch):
-    served = noaa.edited_events
-    without = pl.col("goes_class") != "X2.0"
+@pytest.mark.parametrize(("goes_class", "stays", "gone"), [("C5.0", 3, 8), ("X2.0", 47, 50)])
+def test_an_entry_that_the_editors_never_list_goes(
+    fetch, replay, monkeypatch, goes_class, stays, gone
+):
+    """A large one waits longer, since their list may only be late."""
+    served, flares = noaa.edited_events, replay.sun.flares
+    replay.sun = replace(
+        replay.sun, flares=flares.with_columns(pl.col("goes_class").replace("X2.0", goes_class))
+    )
+    without = pl.col("peak") != PEAK
     monkeypatch.setattr(noaa, "edited_events", lambda f, now: served(f.filter(without), now))
-    assert x_flares(fetch(PEAK + 3 * HOUR)) == [(AUTOMATIC_SOURCE, None)]
-    assert x_flares(fetch(PEAK + 8 * HOUR)) == []
+    found = [
+        fetch(PEAK + hours * HOUR, 96).flares.filter(peak=PEAK)["source"].to_list()
+        for hours in (stays, gone)
+    ]
+    assert found == [[AUTOMATIC_SOURCE], []]
 
 
 def test_a_lost_source_file_does_not_make_an_entry_final(store, fetch):
