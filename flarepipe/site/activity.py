@@ -1,14 +1,18 @@
 """What the Sun has done in the last day: its X-ray flux, its flares, and the latest of them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
 
+from flarepipe.errors import StoreError
 from flarepipe.flares import xrays
+from flarepipe.flares.catalogue import load_catalogue
 from flarepipe.flares.classes import LETTER_FLUX, class_name
 from flarepipe.flares.schema import FLARE, FLUX_COLUMNS
+from flarepipe.settings import FluxScale
 from flarepipe.site.wording import flare_name
 from flarepipe.store import MonthlyTable, Store
 from flarepipe.swpc.latest import LATEST_FLARE, LatestFlare
@@ -17,6 +21,8 @@ from flarepipe.times import DAY
 SHOWN = DAY
 #: For this long after it was last seen going on, a flare is news.
 _NEWS_FOR = timedelta(hours=3)
+#: The lists are fetched every hour.
+_USUAL_LAG = timedelta(minutes=90)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Activity:
     flares: list[dict[str, Any]]
     #: A flare in progress or just ended.
     latest: LatestFlare | None
+    #: Where the lists stop, if that is in this day and well before its end.
+    listed_until: datetime | None
 
     @property
     def counts(self) -> list[int]:
@@ -41,7 +49,7 @@ class Activity:
         return self.xrays.group_by_dynamic("time", every=every).agg(pl.max("flux")).rows()
 
 
-def read_activity(store: Store, flux_scale: str, end: datetime) -> Activity:
+def read_activity(store: Store, flux_scale: FluxScale, end: datetime) -> Activity:
     """The day up to ``end``. Nothing later is in it, whatever the store holds."""
     start = end - SHOWN
     latest = LATEST_FLARE.read(store)
@@ -57,7 +65,12 @@ def read_activity(store: Store, flux_scale: str, end: datetime) -> Activity:
             "name": latest.goes_class,
         }
         flares += [seen] if all(flare["peak"] < latest.start for flare in flares) else []
-    return Activity(start, end, xrays.table(store).read(start, end).drop_nulls(), flares, latest)
+    until = None
+    with suppress(StoreError):  # `flarepipe status` names the damaged file
+        ends = load_catalogue(store, flux_scale, start, end).coverage["end"]
+        until = ends[-1] if len(ends) and ends[-1] < end - _USUAL_LAG else None
+    flux = xrays.table(store).read(start, end).drop_nulls()
+    return Activity(start, end, flux, flares, latest, until)
 
 
 def read_flares(

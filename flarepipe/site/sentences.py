@@ -85,6 +85,8 @@ def last_day(desk: Desk) -> str:
     flares = desk.activity.flares
     gaps = WITHOUT_HISTORY.intersection(desk.issue["status"].split("+"))
     doubt = " The flare lists are incomplete." if gaps else ""
+    if until := desk.activity.listed_until:
+        doubt += f" Flares after {day_and_time(until)} UTC may be missing."
     if not flares:
         return f"None of class C or above is listed for the last 24 hours.{doubt}"
     top = max(flares, key=lambda flare: flare["flux"])

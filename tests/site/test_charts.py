@@ -14,7 +14,7 @@ from flarepipe.forecast.table import reasons
 from flarepipe.inputs.status import Status
 from flarepipe.sharp.records import write_records
 from flarepipe.site import charts, publish, wording
-from tests.making import T0, patch
+from tests.making import T0, add_flares, patch
 
 # Linear RGB as dichromats see it (Machado, Oliveira and Fernandes 2009, severity 1).
 VISIONS = {
@@ -113,3 +113,14 @@ def test_only_small_patches_without_a_forecast_are_folded_away(store, settings):
     shown, _, folded = Path(publish(store, settings)).read_text().partition("<summary>Small")
     assert '<tr data-region="HARP 2"' in shown and ">HARP 2</text>" in shown
     assert '<tr data-region="HARP 3"' in folded and ">HARP 3</text>" not in shown
+
+
+@pytest.mark.parametrize(("covered_until", "said"), [(-1, False), (-9, True)])
+def test_the_last_days_flares_say_where_the_lists_stop(store, settings, covered_until, said):
+    add_flares(
+        store, [(-hour, "C2.0", 13600) for hour in range(10, 900, 5)], covered=(-900, covered_until)
+    )
+    issue_forecast(store, settings, T0)
+    publish(store, settings)
+    bulletin = " ".join(store.site.read("latest.txt", bytes).decode().split())
+    assert ("Flares after 29 Feb 15:00 UTC may be missing." in bulletin) == said
