@@ -88,7 +88,8 @@ def alert_on_levels(
                     cleared.append(letter)
                     del told.reached[letter]
         if raised or cleared:
-            standing = [letter for letter in told.reached if letter not in raised]
+            # One that has run out is named only to keep back an all-clear.
+            standing = [c for c, at in told.reached.items() if c not in raised and (at or cleared)]
             send(*_message(store, settings, forecast, raised, cleared, standing))
 
 

@@ -136,3 +136,9 @@ def test_there_is_no_all_clear_while_one_class_is_under_alert(judge):
 def test_each_lost_input_is_a_fault_of_its_own(status, lacking):
     faults = input_faults(forecast(0, 0.1, status=status))
     assert [name for name, fault in faults.items() if fault] == lacking
+
+
+def test_an_alert_that_has_run_out_is_not_said_to_stand(judge):
+    assert judge(forecast(0, 0.4, 0.2)) and not judge(forecast(9, 0.1, status="stale"))
+    ((_, body),) = judge(forecast(10, 0.6, status="stale"))
+    assert "stands" not in body
