@@ -13,6 +13,8 @@ from flarepipe.times import DAY_SECONDS
 # (Howard, Harvey and Forgach 1990).
 _HOWARD = (2.894, -0.428, -0.370)
 _EARTH_DEGREES_PER_DAY = 0.9856
+#: About how fast active regions move west, where their latitude does not matter.
+DEGREES_PER_DAY = 13.2
 
 #: How far a point may lie outside a patch's bounds or, where those are unknown, from its centre.
 BOUNDS_MARGIN_DEGREES = 3.0

@@ -10,6 +10,7 @@ import polars as pl
 from flarepipe.dataset.windows import LIMB_DEGREES
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.frames import epoch_seconds
+from flarepipe.geometry import DEGREES_PER_DAY
 from flarepipe.inputs.bulletins import BULLETIN_DAYS, radio_flux, swpc_forecast
 from flarepipe.inputs.delays import GAP, Delays
 from flarepipe.inputs.history import format1_sun_history, region_history, sun_history
@@ -24,7 +25,6 @@ from flarepipe.times import DAY_SECONDS, SECOND
 RETIRED = "^c1_flares_.*$"
 #: Region features that are 0 wherever there is a window.
 FALLBACK_ONLY = ["limb_days", "unplaced"]
-_DEGREES_PER_DAY = 13.2
 
 
 def region_features(rows: pl.DataFrame, catalogue: Catalogue) -> tuple[pl.DataFrame, pl.Series]:
@@ -51,7 +51,7 @@ def fallback_features(rows: pl.DataFrame) -> pl.DataFrame:
     stale_days = (pl.col("issue_time") - GAP - pl.col("data_end")).dt.total_seconds() / DAY_SECONDS
     is_lost = others_seen & (pl.col("fallback") == Status.STALE.value)
     turned_days = pl.when(is_lost | pl.col("harpnum").is_null()).then(stale_days).fill_null(0)
-    days = pl.coalesce((pl.col("longitude") - LIMB_DEGREES) / _DEGREES_PER_DAY, 0) + turned_days
+    days = pl.coalesce((pl.col("longitude") - LIMB_DEGREES) / DEGREES_PER_DAY, 0) + turned_days
     return rows.select(
         limb_days=days.clip(0, 2).cast(pl.Float32),
         unplaced=(others_seen & pl.col("harpnum").is_null() & pl.col("longitude").is_null()),
@@ -62,9 +62,9 @@ def days_until_setting(rows: pl.DataFrame, features: pl.DataFrame) -> np.ndarray
     """Until each region passes the west limb; infinite where that cannot be told."""
     limb_days = features["limb_days"].to_numpy()
     longitude = np.where(
-        limb_days > 0, LIMB_DEGREES + limb_days * _DEGREES_PER_DAY, rows["longitude"].to_numpy()
+        limb_days > 0, LIMB_DEGREES + limb_days * DEGREES_PER_DAY, rows["longitude"].to_numpy()
     )
-    return np.nan_to_num((90 - longitude) / _DEGREES_PER_DAY, nan=np.inf)
+    return np.nan_to_num((90 - longitude) / DEGREES_PER_DAY, nan=np.inf)
 
 
 def sun_features(

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 import polars as pl
 
+from flarepipe.geometry import DEGREES_PER_DAY
 from flarepipe.replay import bulletins, goes
 from flarepipe.replay.sun import Sun
 from flarepipe.sharp.records import GOOD_QUALITY
@@ -99,6 +100,8 @@ def solar_regions(
     counts = flares.group_by(noaa_ars="noaa_ar", day=pl.col("start").dt.date()).agg(
         **{f"{c}_xray_events": pl.col("goes_class").str.starts_with(c.upper()).sum() for c in "cmx"}
     )
+    until_midnight = pl.col("time").dt.truncate("1d") + DAY - pl.col("time")
+    turned = DEGREES_PER_DAY * (until_midnight / DAY)
     regions = (
         nrt.filter(pl.col("time") >= now - _RECENT, GOOD_QUALITY)
         .drop_nulls(["latitude", "longitude", "USFLUX"])
@@ -112,7 +115,7 @@ def solar_regions(
             observed_date=pl.col("day").cast(pl.String),
             region=pl.col("noaa_ars") % 10000,
             latitude=pl.col("latitude").round().cast(pl.Int32),
-            longitude=-pl.col("longitude").round().cast(pl.Int32),  # east positive
+            longitude=-(pl.col("longitude") + turned).round().cast(pl.Int32),  # east positive
             **made_up,
             **{name: pl.col(name).fill_null(0) for name in counts.columns[2:]},
         )

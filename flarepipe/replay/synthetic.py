@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flarepipe.frames import conform
+from flarepipe.geometry import DEGREES_PER_DAY
 from flarepipe.parameters import ALL_PARAMETERS, LORENTZ_PARAMETERS
 from flarepipe.replay.sun import FLARE_SCHEMA, NRT_NUMBER_OFFSET, NRT_QUALITY, Sun
 from flarepipe.sharp.records import SCHEMA
@@ -17,7 +18,6 @@ from flarepipe.times import HOUR
 DEFAULT_START = datetime(2024, 1, 1, tzinfo=UTC)
 _SLOT = timedelta(minutes=12)
 _SLOTS_PER_DAY = 120
-_ROTATION_DEGREES_PER_DAY = 13.2
 _LONGEST_LIFE_DAYS = 24
 _REGIONS_PER_DAY = 0.8
 _PATCHES_PER_DAY = 0.8
@@ -130,7 +130,7 @@ def _tracks(rng: np.random.Generator, days: int) -> list[tuple[_Track, bool]]:
         waves = rng.uniform([2, 0], [9, 2 * np.pi], (3, 2))
         wander = sum(np.sin(2 * np.pi * age / period + shift) for period, shift in waves)
         twist = 1 / (1 + np.exp(-(rng.normal(-0.3, 0.9) + 0.4 * wander - phase)))
-        longitude = rng.uniform(-200, 70) + _ROTATION_DEGREES_PER_DAY * age
+        longitude = rng.uniform(-200, 70) + DEGREES_PER_DAY * age
         birth = rng.integers(-_LONGEST_LIFE_DAYS * _SLOTS_PER_DAY, days * _SLOTS_PER_DAY)
         slots = birth + np.arange(len(age))
         latitude = rng.choice([-1, 1]) * rng.uniform(5, 28)
