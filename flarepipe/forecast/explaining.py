@@ -194,6 +194,7 @@ def _steps(
 
     yield Cause.TIME, *known_at(earlier)
     aged, regions = known_at(time[0])
+    aged = replace(aged, issues=then.issues.with_columns(now.issues["flares_elsewhere"]))
     yield Cause.FLARES, aged, regions
     aged = replace(aged, sun_features=now.sun_features)
     yield Cause.SWPC, aged, regions

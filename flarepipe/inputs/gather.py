@@ -17,7 +17,7 @@ from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.delays import DELAYS, GAP, Delays
 from flarepipe.inputs.features import fallback_features, region_features, sun_features
 from flarepipe.inputs.history import HISTORY_DAYS
-from flarepipe.inputs.numbered import add_numbered_regions
+from flarepipe.inputs.numbered import add_numbered_regions, has_unowned_flare
 from flarepipe.inputs.patches import IS_STALE, find_patches
 from flarepipe.inputs.status import Status
 from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series, own_parameters
@@ -33,6 +33,7 @@ _ISSUES_AT_ONCE = 400
 @dataclass(frozen=True)
 class Inputs:
     #: One row per issue time. `fallback` says why the regions tell nothing, where they don't.
+    #: `flares_elsewhere` marks a Sun with only small patches, and a flare that is none of theirs.
     issues: pl.DataFrame
     sun_features: pl.DataFrame
     #: One row per issue time and region; `issue` is its row in `issues`.
@@ -104,7 +105,8 @@ def gather(
     features = features.hstack(fallback_features(rows))
     rows = rows.with_columns(has_history=has_history)
     sun, history = sun_features(store, issues["issue_time"], catalogue, spec.flux_scale, delays)
-    issues = issues.hstack(history).with_columns(spotless=spotless)
+    unowned = has_unowned_flare(catalogue, issues, delays)
+    issues = issues.hstack(history).with_columns(spotless=spotless, flares_elsewhere=unowned)
     return Inputs(_add_disk_fallback(issues, rows), sun, rows, features, windows)
 
 
@@ -159,6 +161,7 @@ def _add_disk_fallback(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame
         # do have one add up to little. That is no quiet Sun.
         described=(~IS_STALE).any() & (windowed >= lacking) & (windowed >= 3 * unforecast),
         has_window=windowed > 0,
+        has_sizeable=sizeable.filter(pl.col("fallback").is_null()).sum() > 0,
         doubtful=(pl.col("doubtful") & (sizeable > 0) & ~BEYOND_LIMB).any(),
     )
     fallback = (
@@ -173,4 +176,6 @@ def _add_disk_fallback(issues: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame
         .otherwise(pl.lit(Status.TOO_FEW_RECORDS.value))
     )
     issues = issues.join(seen, on="issue_time", how="left", maintain_order="left")
-    return issues.with_columns(fallback=fallback).drop("spotless", "described", "has_window")
+    elsewhere = pl.col("flares_elsewhere") & pl.col("has_history") & ~pl.col("has_sizeable")
+    issues = issues.with_columns(elsewhere.fill_null(False), fallback=fallback)
+    return issues.drop("spotless", "described", "has_window", "has_sizeable")

@@ -67,6 +67,14 @@ def add_numbered_regions(
     return regions, pl.Series(spotless, dtype=pl.Boolean)
 
 
+def has_unowned_flare(catalogue: Catalogue, issues: pl.DataFrame, delays: Delays) -> pl.Series:
+    """Per issue time, whether a flare of the last two days has no region, as one behind a limb."""
+    flares = _recent_flares(catalogue, issues, delays.flare_minutes * MINUTE)
+    return issues["issue_time"].is_in(
+        flares.filter(pl.col("noaa_ar").is_null())["issue_time"].implode()
+    )
+
+
 def _numbers(patches: pl.DataFrame) -> pl.DataFrame:
     numbers = patches.rename({"noaa_ars": "noaa_ar"}).explode("noaa_ar", empty_as_null=False)
     return numbers.with_columns(_DIGITS)
@@ -87,10 +95,11 @@ def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl
 
     Those are the last finished day's and, since its list grows row by row, any of a later day.
     """
-    finished = pl.when(pl.col("position_time") + _REPORT_DELAY <= _CUTOFF).then("observed_date")
+    reported = pl.col("position_time") + _REPORT_DELAY
+    finished = pl.when(reported <= _CUTOFF).then("observed_date")
     first, last = issues["issue_time"][0], issues["issue_time"][-1]
     listed = read_swpc_regions(store, first - 2 * LISTED_FOR, last, faults=faults).with_columns(
-        known_from=pl.min_horizontal("fetched_at", pl.col("position_time") + _REPORT_DELAY)
+        known_from=pl.min_horizontal("first_seen", "fetched_at", reported)
     )
     return (
         issues.select("issue_time", cutoff=_CUTOFF, oldest=_CUTOFF - LISTED_FOR)

@@ -121,7 +121,7 @@ def _combined(
     days_in_view = days_until_setting(inputs.regions, inputs.region_features)[:, None, None]
     # A window that its family gave no number for adds nothing to the total. That is no quiet Sun.
     unforecast = inputs.has_window & np.isnan(regions.values).any(axis=(1, 2))
-    described = inputs.regions_describe_disk.copy()
+    described = inputs.regions_describe_disk & ~inputs.issues["flares_elsewhere"].to_numpy()
     described[inputs.regions["issue"].to_numpy()[unforecast]] = False
     rates = []
     for period, rate in zip(periods, sun.swapaxes(0, 1), strict=True):

@@ -40,6 +40,7 @@ CLASSES_SCHEMA = pl.Schema(
         "mcintosh": pl.String(),  # Ekc
         "hale": pl.String(),  # BGD for beta-gamma-delta
         **{f"{letter}_flares": pl.Int32() for letter in "cmx"},
+        "first_seen": UTC_TIME,  # the fetch that first had this region on this day
     }
 )
 #: A month brings at most about 50 new numbers. One this far behind the others is from years ago.
@@ -158,7 +159,8 @@ def _screened(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _newest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([stored, arriving]).unique(_KEY, keep="last").sort(_KEY)
+    rows = pl.concat([stored, arriving]).with_columns(pl.min("first_seen").over(_KEY))
+    return rows.unique(_KEY, keep="last").sort(_KEY)
 
 
 def _fullest_rows(stored: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
@@ -182,7 +184,7 @@ def _parse(text: pl.DataFrame) -> pl.DataFrame:
         latitude=number("latitude", -90, 90),
         longitude=0 - number("longitude", -180, 180),  # SWPC's is east positive
         **{f"p_{letter}": (number(f"p_{letter}", 0, 100) / 100).round(6) for letter in "cmx"},
-        fetched_at=pl.lit(times.now()),
+        **dict.fromkeys(["fetched_at", "first_seen"], pl.lit(times.now())),
         mcintosh=pl.col("mcintosh").str.to_titlecase().str.extract("^([A-H][xrsahk][xoic])$"),
         hale=pl.col("hale").str.to_uppercase().str.extract("^(A|B?GD?|BD?)$"),
         **{f"{letter}_flares": number(f"{letter}_flares", 0, 200) for letter in "cmx"},

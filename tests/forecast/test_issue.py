@@ -248,3 +248,10 @@ def test_the_real_live_week(store, archive, with_reports):
         assert max(row["p_m"] for row in small) < 0.005
         assert rows[13471]["p_c"] > 0.4
         assert rows[13471]["p_m"] > 10 * max(row["p_m"] for row in small)
+
+
+def test_a_speck_of_a_patch_does_not_halve_the_forecast_after_a_flare_at_the_limb(store):
+    add_flares(store, [(-2000, "B1.0", None), (-1, "X3.0", None)])
+    without = day_ahead(store)["disk"]
+    with_speck = day_ahead(store, patch(1, -40, 0, numbers=[], size=0.01))["disk"]
+    assert (with_speck["status"], with_speck["p_m"]) == ("ok", pytest.approx(without["p_m"]))

@@ -79,7 +79,7 @@ def test_a_flare_ends_a_blank_sun_as_soon_as_the_whole_sun_counts_it(store, fetc
     assert [fallback(store, hours(h)) for h in (0, 0.2)] == ["no_regions", "no_sharp_data"]
 
 
-def test_a_list_that_is_known_only_in_part_does_not_displace_yesterdays(
+def test_a_region_stays_known_when_its_placeholder_is_replaced(
     store, replay, set_clock, monkeypatch
 ):
     def row(number, days_ago, percent):
@@ -91,6 +91,21 @@ def test_a_list_that_is_known_only_in_part_does_not_displace_yesterdays(
     for now, percent in (hours(-6), 0), (T0, 40):
         set_clock(now)
         rows = [row(3600, 2, 40), row(3601, 2, 0), row(3600, 1, percent), row(3601, 1, 0)]
+        rows.append(row(3602, 1, percent))  # numbered today
         monkeypatch.setattr(replay, "answer", lambda *_, rows=rows: json.dumps(rows))
         fetch_swpc_regions(store, replay.settings())
-    assert gather(store, DatasetSpec(), [T0]).regions["noaa_ars"].to_list() == [[13600], [13601]]
+    regions = gather(store, DatasetSpec(), [hours(-3), T0]).regions
+    assert regions["noaa_ars"].to_list() == [[13600], [13601], [13602]] * 2
+
+
+def test_a_days_list_joins_yesterdays_until_it_is_finished(store, replay, set_clock, monkeypatch):
+    set_clock(hours(-6))
+    days = {3600: T0 - 2 * DAY, 3601: T0 - DAY}
+    rows = [
+        {"region": n, "latitude": 10, "longitude": 0, "observed_date": f"{day:%F}"}
+        for n, day in days.items()
+    ]
+    monkeypatch.setattr(replay, "answer", lambda *_: json.dumps(rows))
+    fetch_swpc_regions(store, replay.settings())
+    regions = gather(store, DatasetSpec(), [hours(-5), T0, hours(3)]).regions
+    assert regions["noaa_ars"].list.first().to_list() == [13600, 13600, 13601, 13601]
