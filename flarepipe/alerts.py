@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from flarepipe import times
 from flarepipe.forecast.archive import read_explanation
 from flarepipe.forecast.table import percent, position, reasons
-from flarepipe.inputs.status import WITHOUT_HISTORY, Status
+from flarepipe.inputs.status import WITHOUT_HISTORY, is_fallback
 from flarepipe.periods import headline_disk, headline_rows
 from flarepipe.settings import Settings
 from flarepipe.sources.clock import SLACK
@@ -40,14 +40,14 @@ _TOLD = StateFile("alerts/levels.json", TypeAdapter(_Told))
 def forecast_problems(forecast: pl.DataFrame) -> list[str]:
     """Why the full-disk forecast is a fallback. A Sun without regions is no fault."""
     status, time = forecast.filter(scope="full_disk").select("status", "issue_time").row(0)
-    if status in (Status.OK, Status.NO_REGIONS):
+    if not is_fallback(status):
         return []
     return [f"The full-disk forecast for {time:%F %H:%M} UTC was a fallback: {reasons(status)}."]
 
 
 def input_faults(forecast: pl.DataFrame) -> dict[str, str | None]:
     """That problem for each of the two inputs that the full disk lacks, and None for the other."""
-    words = set(headline_disk(forecast)["status"].split("+")) - {Status.OK, Status.NO_REGIONS}
+    words = set(filter(is_fallback, headline_disk(forecast)["status"].split("+")))
     lacking = {"Magnetic data": words - WITHOUT_HISTORY, "Flare history": words & WITHOUT_HISTORY}
     return {
         name: forecast_problems(forecast)[0] if found else None for name, found in lacking.items()

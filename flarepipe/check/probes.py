@@ -164,7 +164,8 @@ def _ncei(
 ) -> Finding:
     """A recent day's file or, since NCEI can lack days, one from the time of other data."""
     days = sorted({times.floor_day(time - _REPORTED_WITHIN) for time in (times.now(), *seen)})
-    for day in (days := list(dict.fromkeys([*days[:-3:-1], days[0]]))):
+    days = sorted({*days[-2:], days[0]}, reverse=True)
+    for day in days:
         if (found := fetch(settings, day)) is not None:
             return judge(found)
     return Finding(None, [f"no {what} of {' or '.join(f'{day:%F}' for day in days)}"])

@@ -6,12 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.frames import epoch_seconds
 from flarepipe.numbering import last_digits
 from flarepipe.parameters import Series
 
-CLASS_FLUX = {letter: LETTER_FLUX[letter] for letter in "CMX"}
 # An old C1.0 is C1.43 on the modern scale. A list that starts there still shows how active the
 # Sun has been, though it cannot show that a period had no C flare.
 _HISTORY_FLOOR = 1.5e-6

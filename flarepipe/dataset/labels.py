@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from flarepipe.dataset.events import CLASS_FLUX, Spans, pair_flares
+from flarepipe.dataset.events import Spans, pair_flares
 from flarepipe.dataset.spec import DatasetSpec
 from flarepipe.flares.catalogue import Catalogue
 from flarepipe.flares.classes import LETTER_FLUX, class_letter
@@ -17,7 +17,7 @@ from flarepipe.times import HOUR_SECONDS
 
 # A live patch can flare for days before it carries the number that its flares are listed under.
 NUMBERING_DELAY = timedelta(days=3)
-_CLASS_LEVELS = tuple(CLASS_FLUX.values())
+_CLASS_LEVELS = tuple(LETTER_FLUX[letter] for letter in "CMX")
 
 
 @dataclass(frozen=True)

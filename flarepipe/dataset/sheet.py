@@ -23,6 +23,11 @@ CREDIT = (
     "HEK and the SSW list are LMSAL's."
 )
 SYNTHETIC_NOTICE = "SYNTHETIC DATA from a made-up Sun: not observations, and no evidence of skill."
+#: The fields of a sheet that are sums over its months.
+_COUNTS = (
+    *("windows", "records", "poor_records", "rejected_records"),
+    *("filled_slots", "too_few_records", "missing_parameter"),
+)
 
 
 class DataSheet(BaseModel):
@@ -124,8 +129,7 @@ def assemble_sheet(
     for month, count in lost.value_counts().rows():
         reasons[month] = reasons.get(month) or f"Flares that lost their region: {count}."
     content = spec.model_dump_json() + "".join(summary["content"] for summary in filled.values())
-    counted = (name for name, field in DataSheet.model_fields.items() if field.annotation is int)
-    totals: dict[str, Any] = {name: sum(m[name] for m in months.values()) for name in counted}
+    totals: dict[str, Any] = {name: sum(m[name] for m in months.values()) for name in _COUNTS}
     return DataSheet(
         name=name,
         spec=spec,

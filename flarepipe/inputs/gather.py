@@ -17,7 +17,7 @@ from flarepipe.inputs.cases import Cases
 from flarepipe.inputs.delays import DELAYS, GAP, Delays
 from flarepipe.inputs.features import fallback_features, region_features, sun_features
 from flarepipe.inputs.history import HISTORY_DAYS
-from flarepipe.inputs.numbered import add_numbered_regions, has_unowned_flare
+from flarepipe.inputs.numbered import add_numbered_regions, recent_flares
 from flarepipe.inputs.patches import IS_STALE, find_patches
 from flarepipe.inputs.status import Status
 from flarepipe.parameters import SERIES, SIZEABLE_FLUX, Series, own_parameters
@@ -87,8 +87,9 @@ def gather(
     usable = _series_with_parameters(store, spec)
     patches = {series: find_patches(store, series, spec, issues) for series in usable}
     rows = _one_series_per_issue(pl.concat(found.rows for found in patches.values()))
+    flares = recent_flares(catalogue, issues, delays)
     rows, spotless = add_numbered_regions(
-        store, rows if with_records else rows.clear(), issues, catalogue, delays
+        store, rows if with_records else rows.clear(), issues, flares
     )
     rows = rows.join(issues.with_row_index("issue"), on="issue_time")
     rows = rows.sort("issue", "harpnum", pl.col("noaa_ars").list.first(), nulls_last=True)
@@ -105,7 +106,8 @@ def gather(
     features = features.hstack(fallback_features(rows))
     rows = rows.with_columns(has_history=has_history)
     sun, history = sun_features(store, issues["issue_time"], catalogue, spec.flux_scale, delays)
-    unowned = has_unowned_flare(catalogue, issues, delays)
+    no_region = flares.filter(pl.col("noaa_ar").is_null())["issue_time"]
+    unowned = pl.col("issue_time").is_in(no_region.implode())
     issues = issues.hstack(history).with_columns(spotless=spotless, flares_elsewhere=unowned)
     return Inputs(_add_disk_fallback(issues, rows), sun, rows, features, windows)
 

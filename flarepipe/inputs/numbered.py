@@ -28,19 +28,20 @@ _DIGITS = last_digits(pl.col("noaa_ar")).alias("digits")
 
 
 def add_numbered_regions(
-    store: Store, patches: pl.DataFrame, issues: pl.DataFrame, catalogue: Catalogue, delays: Delays
+    store: Store, patches: pl.DataFrame, issues: pl.DataFrame, flares: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The regions to forecast, and per issue time whether the Sun is known to have none.
 
     Unnumbered patches take the number of the SWPC region at their position. Stale patches go
     where a fresh one replaces them, and a region without any patch gets a row of its own.
+    ``flares`` are the ``recent_flares``.
     """
     faults: list[str] = []
     official = _listed_regions(store, issues, faults)
     for fault in faults:
         notice(f"Going on without SWPC's regions: {fault}")
     listed = (
-        pl.concat([official, _flaring_regions(_recent_flares(catalogue, issues, GAP))])
+        pl.concat([official, _flaring_regions(flares)])
         .with_columns(_DIGITS)
         .unique(_REGION, keep="first", maintain_order=True)
         .filter(pl.col("longitude").fill_null(0) <= 90)
@@ -58,21 +59,12 @@ def add_numbered_regions(
     regions = pl.concat([patches, unseen], how="diagonal_relaxed")
     occupied = set(regions.filter(NUMBERED)["issue_time"].unique())
     # A flare without a number is still a sign of a region, which frozen feeds would hide.
-    flares = _recent_flares(catalogue, issues, delays.flare_minutes * MINUTE)
     occupied |= set(flares["issue_time"].unique())
     spotless = [
         not faults and time not in occupied and _both_answered(store, time)
         for time in issues["issue_time"]
     ]
     return regions, pl.Series(spotless, dtype=pl.Boolean)
-
-
-def has_unowned_flare(catalogue: Catalogue, issues: pl.DataFrame, delays: Delays) -> pl.Series:
-    """Per issue time, whether a flare of the last two days has no region, as one behind a limb."""
-    flares = _recent_flares(catalogue, issues, delays.flare_minutes * MINUTE)
-    return issues["issue_time"].is_in(
-        flares.filter(pl.col("noaa_ar").is_null())["issue_time"].implode()
-    )
 
 
 def _numbers(patches: pl.DataFrame) -> pl.DataFrame:
@@ -115,10 +107,10 @@ def _listed_regions(store: Store, issues: pl.DataFrame, faults: list[str]) -> pl
     )
 
 
-def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame, delay: timedelta) -> pl.DataFrame:
-    """Each issue time with its last two days' flares, which are known so long after their peak."""
+def recent_flares(catalogue: Catalogue, issues: pl.DataFrame, delays: Delays) -> pl.DataFrame:
+    """Each issue time with the last two days' flares that the whole Sun's forecast knows of."""
     flares = catalogue.flares.filter(pl.col("flux") >= LETTER_FLUX["C"])
-    newest = pl.col("issue_time") - delay
+    newest = pl.col("issue_time") - delays.flare_minutes * MINUTE
     return issues.select("issue_time", newest=newest, oldest=_CUTOFF - LISTED_FOR).join_where(
         flares.select("peak", "noaa_ar", "latitude", "longitude"),
         pl.col("peak") <= pl.col("newest"),
@@ -129,7 +121,8 @@ def _recent_flares(catalogue: Catalogue, issues: pl.DataFrame, delay: timedelta)
 def _flaring_regions(flares: pl.DataFrame) -> pl.DataFrame:
     """The regions of recent flares, where the newest flare with a position has turned to."""
     return (
-        flares.drop_nulls("noaa_ar")
+        flares.filter(pl.col("peak") <= _CUTOFF)  # a flare's region is known later than the flare
+        .drop_nulls("noaa_ar")
         .with_columns(longitude=_moved("peak"))
         .sort("issue_time", "noaa_ar", "peak", "longitude")
         .group_by("issue_time", "noaa_ar", maintain_order=True)

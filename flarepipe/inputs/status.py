@@ -19,3 +19,8 @@ class Status(StrEnum):
 
 
 WITHOUT_HISTORY = {Status.NO_FLARE_HISTORY, Status.SHORT_FLARE_HISTORY}
+
+
+def is_fallback(status: str) -> bool:
+    """For a whole status or one of its words. A Sun without regions lacks nothing."""
+    return status not in (Status.OK, Status.NO_REGIONS)

@@ -2,7 +2,7 @@
 
 from flarepipe.flares.classes import LETTER_FLUX
 from flarepipe.forecast.table import percent, reasons
-from flarepipe.inputs.status import WITHOUT_HISTORY, Status
+from flarepipe.inputs.status import WITHOUT_HISTORY, Status, is_fallback
 from flarepipe.site import wording
 from flarepipe.site.desk import Desk
 from flarepipe.site.trust import Trust
@@ -11,10 +11,6 @@ from flarepipe.verification.sample import OURS
 from flarepipe.verification.standing import TOO_FEW
 
 _WITHOUT_MAGNETIC = {Status.NO_SHARP_DATA, Status.STALE, Status.TOO_FEW_RECORDS}
-
-
-def is_fallback(status: str) -> bool:
-    return status not in (Status.OK, Status.NO_REGIONS)
 
 
 def basis(desk: Desk) -> str | None:

@@ -24,7 +24,7 @@ from flarepipe.site.desk import Desk
 from flarepipe.site.rendering import render_bulletin, render_page
 from flarepipe.sources.clock import SLACK
 from flarepipe.store import Store
-from flarepipe.times import SECOND, Span
+from flarepipe.times import SECOND
 from flarepipe.verification.record import once_per_issue
 
 NEWEST_PAGE = "index.html"
@@ -112,7 +112,7 @@ def _days(store: Store, start: datetime | None, last: datetime) -> list[datetime
     return sorted(set(filter(is_daily, issued_files(store, start, last + SECOND).values())))
 
 
-def _issue_times(store: Store, at: datetime | None) -> Span:
+def _issue_times(store: Store, at: datetime | None) -> tuple[datetime, datetime]:
     """The last issue time up to ``at``, and the last of all."""
     if (newest := _newest_due(store)) is None:
         raise NotEnoughDataError(

@@ -37,7 +37,8 @@ _DISPENSABLE = {
     "SWPC's last 30 days.",
     ("swpc_forecasts", _MONTHLY): _FETCH_AGAIN,
     ("explanations", r"[\w-]+\.json\.gz"): f"{_RESTORE}, or its page lacks the details.",
-    ("verification(/updates)?", _MONTHLY): "`flarepipe verify` rebuilds it.",
+    ("verification", _MONTHLY): "`flarepipe verify` rebuilds it.",
+    ("verification/updates", _MONTHLY): "`flarepipe verify` rebuilds it.",
     ("site", r"[\w-]+\.html|archive\.parquet"): "Run `flarepipe publish --all`.",
     (f"datasets/{NAME}", rf"{_MONTHLY}|{PART}|datasheet\.(json|md)"): "Delete it, and repeat the "
     "`flarepipe dataset` or `flarepipe import` that made the dataset, with the same options.",
@@ -53,9 +54,13 @@ _DISPENSABLE = {
     "If it is a forecast, the league goes on without it.",
     (f"state/datasets/{NAME}", r"settings\.json"): "Delete it, and run `flarepipe dataset` with "
     "the options that the dataset had.",
-    ("state/(alerts|clock|flares|forecasts|live|site|swpc|watch)", r"[\w-]+\.json"): _REBUILT,
+    ("state/(clock|flares|site)", r"\w+\.json"): _REBUILT,
+    ("state/(alerts|live|watch)", r"[a-z]+\.json"): _REBUILT,
+    ("state/swpc", r"[\w-]+\.json"): _REBUILT,
+    ("state/forecasts", r"census\.json"): _REBUILT,
     (f"state/(fetched/{NAME}|swpc-regions)", rf"{MONTH}\.json"): _REBUILT,
-    (f"state/(verification|datasets/{NAME})", r"months\.json|sums\.parquet"): _REBUILT,
+    (f"state/(verification|datasets/{NAME})", r"months\.json"): _REBUILT,
+    ("state/verification", r"sums\.parquet"): _REBUILT,
     ("state/training", r"[\w-]+\.safetensors"): _REBUILT,
 }
 

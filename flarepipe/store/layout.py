@@ -80,7 +80,7 @@ class Store:
     def walk(self, skip: Collection[Folder]) -> Iterator[tuple[Folder, dict[str, float]]]:
         """``Folder.walk`` for the top folder's files, and for the folders that flarepipe makes."""
         yield from self._root.walk(deep=False)
-        made = {re.split("[/(]", kind.folder)[0] for kind in KINDS} - {f.key for f in skip}
+        made = {kind.folder.partition("/")[0] for kind in KINDS} - {folder.key for folder in skip}
         for name in sorted(made & {*self._root.folders()}):
             yield from self._folder(name).walk()
 

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from flarepipe import scores, times
-from flarepipe.dataset.events import CLASS_FLUX
 from flarepipe.dataset.sheet import CREDIT, SYNTHETIC_NOTICE
 from flarepipe.dataset.windows import BEYOND_LIMB, good_records, record_columns
 from flarepipe.inputs.examples import Examples
@@ -21,7 +20,7 @@ def held_back_scores(examples: Examples, trial: Predictor) -> list[HeldBackScore
     cases, found = examples.held_back, []
     forecasts = [family.predict(cases) for family in (trial.family, trial.baseline.plain)]
     for index, period in enumerate(trial.family.periods):
-        for column, flare_class in enumerate(CLASS_FLUX):
+        for column, flare_class in enumerate("CMX"):
             known = np.isfinite(observed := cases.targets[:, index, column])
             whole = scores.Bootstrap(np.zeros(known.sum()))
             model, logistic = (
